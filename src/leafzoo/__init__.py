@@ -1,0 +1,1 @@
+"""Name the crop, disease, pest or weed in a photo."""

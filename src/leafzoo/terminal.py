@@ -1,0 +1,70 @@
+"""Terminal output in which users' text stays text. Progress and warnings go to stderr."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.cells import cell_len
+
+_ESCAPES = {
+    code: chr(code).encode("unicode_escape").decode()
+    for code in (
+        *range(0x20),
+        *range(0x7F, 0xA0),
+        *range(0x2028, 0x202F),  # Line separators and direction overrides.
+        *range(0x2066, 0x206A),
+        *range(0xD800, 0xE000),  # Bytes of a file name that are not UTF-8.
+    )
+}
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that a file name cannot move the cursor or fake a row."""
+    return str(text).translate(_ESCAPES)
+
+
+def tell(message: str) -> None:
+    """Print one line of progress or a warning."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """``1 photo``, ``1,200 photos``."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> str:
+    """Align cells in columns: the first ``left`` to the left, the rest to the right."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+    def pad(cell: str, column: int) -> str:
+        spaces = " " * (widths[column] - cell_len(cell))
+        return cell + spaces if column < left else spaces + cell
+
+    return "\n".join("  ".join(pad(cell, i) for i, cell in enumerate(line)).rstrip() for line in lines)
+
+
+@contextmanager
+def progress(
+    description: str, total: int, *, done: int = 0, show: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """Show a bar with the time left, on a terminal or in a notebook. Yields the function that advances it."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    bar = Progress(
+        *columns,
+        TimeRemainingColumn(),
+        TextColumn("left"),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=2,
+        disable=not (show and (console.is_terminal or console.is_jupyter)),
+    )
+    with bar:
+        task = bar.add_task(printable(description), total=total, completed=done)
+        yield lambda steps: bar.advance(task, steps)
