@@ -1,0 +1,73 @@
+"""Open the supported formats, under our own size limit.
+
+``Image.open`` would try every decoder that Pillow has and refuse a 200-megapixel phone photo, and both
+can be changed only for the whole process. So each format's class is called directly.
+"""
+
+from importlib import import_module
+from typing import BinaryIO
+
+from PIL import ImageFile
+
+MAX_PIXELS = 250_000_000
+"""The largest picture that is read. A 200-megapixel phone photo has 199,756,800 pixels."""
+
+_DECODERS = {
+    # An MPO file, as many phones write, is a JPEG with previews after it.
+    "JPEG": ("PIL.JpegImagePlugin", "JpegImageFile"),
+    "PNG": ("PIL.PngImagePlugin", "PngImageFile"),
+    "WebP": ("PIL.WebPImagePlugin", "WebPImageFile"),
+    "TIFF": ("PIL.TiffImagePlugin", "TiffImageFile"),
+    "BMP": ("PIL.BmpImagePlugin", "BmpImageFile"),
+    "AVIF": ("PIL.AvifImagePlugin", "AvifImageFile"),
+    "HEIC": ("pillow_heif", "HeifImageFile"),
+}
+_HEADER_BYTES = 64
+
+
+class RefusedError(ValueError):
+    """A picture that leafzoo does not read. The message is the whole reason."""
+
+
+def open_picture(file: BinaryIO) -> ImageFile.ImageFile:
+    """Read a picture's header, but not yet its pixels. The content decides the format, not the name."""
+    name = _format_of(file.read(_HEADER_BYTES))
+    file.seek(0)
+    module, decoder = _DECODERS[name]
+    try:
+        plugin = import_module(module)
+    except ImportError as error:
+        raise RefusedError(f'{name} needs an extra: pip install "leafzoo[heic]"') from error
+    picture: ImageFile.ImageFile = getattr(plugin, decoder)(file)
+    check_size(*picture.size)
+    return picture
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse a picture with no pixels or too many."""
+    if width < 1 or height < 1:
+        raise RefusedError("the picture has no pixels")
+    if width * height > MAX_PIXELS:
+        raise RefusedError(f"{width:,} x {height:,} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def _format_of(header: bytes) -> str:
+    if not header:
+        raise RefusedError("the file is empty")
+    if header.startswith(b"\xff\xd8\xff"):
+        return "JPEG"
+    if header.startswith(b"\x89PNG"):
+        return "PNG"
+    if header.startswith(b"RIFF") and header[8:12] == b"WEBP":
+        return "WebP"
+    if header.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return "TIFF"
+    if header.startswith(b"BM"):
+        return "BMP"
+    if header[4:8] == b"ftyp":
+        brands = header[8 : int.from_bytes(header[:4], "big")]
+        if b"avif" in brands or b"avis" in brands:
+            return "AVIF"
+        if any(brand in brands for brand in (b"hei", b"hev", b"mif1", b"msf1")):
+            return "HEIC"
+    raise RefusedError("not a JPEG, PNG, WebP, TIFF, BMP, AVIF or HEIC picture")
