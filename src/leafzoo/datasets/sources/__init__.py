@@ -1,0 +1,1 @@
+"""One file for each published dataset. The registry finds the ``DATASET`` that each defines."""

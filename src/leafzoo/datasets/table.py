@@ -1,0 +1,221 @@
+"""The photo table: every dataset, and every part of a split, is one of these."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafzoo.datasets import subsets
+from leafzoo.datasets.groups import SAME_SHOT, with_bursts
+from leafzoo.datasets.photo import Photo, stable_hash
+from leafzoo.files import StrPath
+from leafzoo.terminal import counted
+
+if TYPE_CHECKING:
+    from leafzoo.datasets.identity import PhotoIdentity
+    from leafzoo.datasets.official import OfficialSplit
+    from leafzoo.datasets.split import Split
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PhotoTable:
+    """Photos with their labels and groups. It is immutable, and a torch Dataset of ``(image, target)``.
+
+    Attributes:
+        name: The dataset's, folder's or file's name.
+        root: The folder that holds the photos.
+        photos: The rows.
+        labels: The class names, in the order of the targets. All parts of a split share them.
+        notes: Caveats that belong beside any result on these photos.
+        credit: Who made the data, with citation and licence. Empty for your own photos.
+        split_name: How the split was made, if this is a part of one.
+        split_fingerprint: The fingerprint of that split.
+        part: ``"train"``, ``"val"`` or ``"test"``, if this is a part of a split.
+        official: Whether that split is an official one, asked for by name.
+    """
+
+    name: str
+    root: Path
+    photos: tuple[Photo, ...]
+    labels: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    credit: str = ""
+    split_name: str | None = None
+    split_fingerprint: str | None = None
+    part: str | None = None
+    official: bool = False
+    official_split: OfficialSplit | None = None
+    groups_missing: str = ""  # What a grouped split would need in order not to leak.
+    unreadable_photos: tuple[Photo, ...] = ()
+    transform: Callable[[Any], Any] | None = None
+
+    @classmethod
+    def from_photos(cls, name: str, root: Path, photos: Iterable[Photo], **details: Any) -> PhotoTable:
+        """Build a table whose classes are the photos' labels, in sorted order."""
+        rows = tuple(photos)
+        return cls(name, root, rows, tuple(sorted({photo.label for photo in rows})), **details)
+
+    @cached_property
+    def paths(self) -> tuple[Path, ...]:
+        """Each photo's file."""
+        return tuple(photo.path for photo in self.photos)
+
+    @cached_property
+    def targets(self) -> NDArray[np.int64]:
+        """Each photo's position in ``labels``."""
+        position = {label: index for index, label in enumerate(self.labels)}
+        return np.array([position[photo.label] for photo in self.photos], dtype=np.int64)
+
+    @cached_property
+    def groups(self) -> tuple[str | None, ...]:
+        """Each photo's leaf, outing or named group, if known. Bursts appear after ``readable()``."""
+        return tuple(photo.group for photo in self.photos)
+
+    @property
+    def ungrouped(self) -> int:
+        """How many photos have no known leaf, outing, burst or named group."""
+        return sum(group is None or group.startswith(SAME_SHOT) for group in self.groups)
+
+    @cached_property
+    def parts(self) -> tuple[str | None, ...]:
+        """The part that the source put each photo in, if any."""
+        return tuple(photo.part for photo in self.photos)
+
+    @cached_property
+    def identities(self) -> list[PhotoIdentity]:
+        """What each file holds. The first use reads the files, and the cache answers afterwards."""
+        from leafzoo.datasets.identity import identify
+
+        unread = [photo.path for photo in self.photos if photo.identity is None]
+        found = iter(identify(unread) if unread else ())
+        return [next(found) if photo.identity is None else photo.identity for photo in self.photos]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the readable photos' bytes and labels, whatever their order, names and location."""
+        rows = zip(self.identities, self.photos, strict=True)
+        return stable_hash(sorted((found.digest, photo.label) for found, photo in rows if not found.error))[
+            :32
+        ]
+
+    @property
+    def unreadable(self) -> dict[Path, str]:
+        """The files that ``readable()`` or a split left out, each with the reason."""
+        return {photo.path: str(photo.identity.error) for photo in self.unreadable_photos if photo.identity}
+
+    def readable(self) -> PhotoTable:
+        """This table without the files that cannot be read, which move to ``unreadable``."""
+        if all(photo.identity is not None for photo in self.photos):
+            return self
+        good: list[Photo] = []
+        bad: list[Photo] = []
+        for photo, identity in zip(self.photos, self.identities, strict=True):
+            (bad if identity.error else good).append(photo._replace(identity=identity))
+        return replace(self, photos=with_bursts(good), unreadable_photos=(*self.unreadable_photos, *bad))
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        from leafzoo.images import read_image
+
+        image = read_image(self.photos[index].path)
+        return (image if self.transform is None else self.transform(image)), int(self.targets[index])
+
+    def __iter__(self) -> Iterator[tuple[Any, int]]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        name = f"{self.name} ({self.split_name}, {self.part})" if self.part else self.name
+        size = f"{counted(len(self), 'photo')} in {counted(len(self.labels), 'class', 'classes')}"
+        return "\n  ".join((f"<PhotoTable {name}: {size}>", *self.notes))
+
+    def __add__(self, other: PhotoTable) -> PhotoTable:
+        """Join two tables. Classes are matched by name, and the first table's transform is kept."""
+        if not isinstance(other, PhotoTable):
+            return NotImplemented
+        same_split = self.split_fingerprint == other.split_fingerprint
+
+        def shared(attribute: str) -> Any:
+            return getattr(self, attribute) if getattr(self, attribute) == getattr(other, attribute) else None
+
+        return PhotoTable(
+            name=shared("name") or f"{self.name}+{other.name}",
+            root=_common_folder(self.root, other.root),
+            photos=self.photos + other.photos,
+            labels=shared("labels") or tuple(sorted({*self.labels, *other.labels})),
+            notes=tuple(dict.fromkeys(self.notes + other.notes)),
+            credit="\n".join(dict.fromkeys(self.credit.splitlines() + other.credit.splitlines())),
+            split_name=shared("split_name"),
+            split_fingerprint=self.split_fingerprint
+            if same_split
+            else stable_hash(self.split_fingerprint, other.split_fingerprint)[:32],
+            part=shared("part"),
+            official=self.official and other.official,
+            official_split=shared("official_split"),
+            groups_missing=self.groups_missing or other.groups_missing,
+            unreadable_photos=self.unreadable_photos + other.unreadable_photos,
+            transform=self.transform,
+        )
+
+    def with_transform(self, transform: Callable[[Any], Any] | None) -> PhotoTable:
+        """A table whose items are ``(transform(image), target)``."""
+        return replace(self, transform=transform)
+
+    def with_notes(self, *notes: str) -> PhotoTable:
+        """A table that carries these caveats too."""
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
+
+    def take(self, indices: Iterable[int] | NDArray[Any]) -> PhotoTable:
+        """The photos at ``indices``, or where a boolean mask is true. ``labels`` stay as they are."""
+        chosen = np.asarray(indices if isinstance(indices, np.ndarray) else list(indices))
+        positions = np.arange(len(self))[chosen].tolist() if chosen.size else []
+        return replace(self, photos=tuple(self.photos[position] for position in positions))
+
+    select = subsets.select
+    cap = subsets.cap
+    species = subsets.species
+    health = subsets.health
+    for_crop = subsets.for_crop
+
+    def split(
+        self,
+        method: StrPath = "grouped",
+        *,
+        fold: int = 0,
+        folds: int | None = None,
+        seed: int = 0,
+        val: float = 0.15,
+        test: float = 0.15,
+    ) -> Split:
+        """Cut the table into ``(train, val, test)``. Unreadable files are left out.
+
+        Args:
+            method: ``"grouped"`` keeps each leaf, outing, burst, named group and set of copies on one
+                side. ``"official"`` is the source's own split. A path restores a saved split.
+            fold: Which fold is the test part, counted from 0.
+            folds: For grouped cross-validation, the number of folds. It takes the place of ``test``.
+            seed: The same seed gives the same split of the same photos, wherever they are.
+            val: The share of the photos to validate on, where the source has no such part.
+            test: The share of the photos to test on, in a grouped split.
+        """
+        from leafzoo.datasets.splitting import split_table
+
+        return split_table(self, method, fold=fold, folds=folds, seed=seed, val=val, test=test)
+
+    def default_split(self, *, seed: int = 0, val: float = 0.15, test: float = 0.15) -> Split:
+        """The split that ``leafzoo train`` uses: your own parts, made leak-free, or else the grouped one."""
+        from leafzoo.datasets.splitting import default_split
+
+        return default_split(self, seed=seed, val=val, test=test)
+
+
+def _common_folder(first: Path, second: Path) -> Path:
+    return Path(os.path.commonpath([first, second])) if first.anchor == second.anchor else first
