@@ -19,7 +19,8 @@ from leafzoo.images.reading import decode, reading
 from leafzoo.terminal import progress
 from leafzoo.threads import map_in_threads
 
-_DECODED_SIDE = 256
+# Large enough for a signature. Decoding a JPEG at half its size takes little more than half the time.
+_DECODED_SIDE = 128
 _FILES_A_TASK = 8
 
 
@@ -30,7 +31,7 @@ class PhotoIdentity:
     digest: str
     """The SHA-256 of the file's bytes in hex, or "" if the file cannot be opened."""
     pixel_digest: str = ""
-    """A hash of the upright pixels in hex, which tags do not change. A large JPEG's is of a reduced size."""
+    """A hash of the upright pixels in hex, which tags do not change. For a JPEG, at a reduced size."""
     signature: bytes = bytes(SIGNATURE_BYTES)
     """Alike in near copies. All zeros for a plain or unreadable picture."""
     camera: str | None = None

@@ -20,7 +20,7 @@ Record = tuple[str, str, bytes, str | None, float | None]
 """A readable photo's digest, pixel digest, signature, camera and time."""
 
 # Raise this when the reader, the hashes or the record change.
-_VERSION = 1
+_VERSION = 2
 _FIELDS = struct.Struct(f"<32s16s{SIGNATURE_BYTES}sd")  # The camera's name follows.
 _ROWS_A_QUERY = 900
 _ROWS_A_WRITE = 2000
