@@ -46,3 +46,8 @@ def unknown_name(kind: str, name: str, choices: Iterable[str], hint: str = "") -
     nearest = get_close_matches(name.lower(), by_lower_case, n=1)
     suggestion = f' Did you mean "{by_lower_case[nearest[0]]}"?' if nearest else ""
     return InputError(f'no {kind} is called "{name}".{suggestion} {hint}'.rstrip())
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of another library's error, to quote in one of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

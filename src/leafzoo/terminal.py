@@ -3,8 +3,11 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich.cells import cell_len
+
+Item = TypeVar("Item")
 
 _ESCAPES = {
     code: chr(code).encode("unicode_escape").decode()
@@ -68,3 +71,19 @@ def progress(
     with bar:
         task = bar.add_task(printable(description), total=total, completed=done)
         yield lambda steps: bar.advance(task, steps)
+
+
+def tracked(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    """Yield ``items`` under a progress bar."""
+    with progress(description, total) as advance:
+        for item in items:
+            yield item
+            advance(1)
+
+
+def csv_cell(value: object) -> object:
+    """Keep a spreadsheet from running text as a formula, by the apostrophe that marks text there."""
+    if not isinstance(value, str):
+        return round(value, 6) if isinstance(value, float) else value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

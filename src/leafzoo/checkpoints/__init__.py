@@ -1,0 +1,1 @@
+"""Checkpoint folders, their cards, the zoo's catalogue and the Hub. Nothing here imports torch."""
