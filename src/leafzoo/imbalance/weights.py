@@ -1,0 +1,37 @@
+"""Loss weights that favour rare classes."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from leafzoo.errors import InputError
+
+
+def class_counts(targets: ArrayLike, num_classes: int | None = None) -> NDArray[np.int64]:
+    """The number of photos in each class."""
+    indices = np.asarray(targets)
+    if indices.ndim != 1 or not len(indices) or indices.dtype.kind not in "iu" or indices.min() < 0:
+        raise InputError("targets must be a non-empty sequence of class indices, from 0 up.")
+    if num_classes is not None and indices.max() >= num_classes:
+        raise InputError(f"targets hold class {indices.max()}, but num_classes is {num_classes}.")
+    return np.bincount(indices.astype(np.int64), minlength=num_classes or 0)
+
+
+def class_weights(
+    targets: ArrayLike, *, num_classes: int | None = None, power: float = 1.0, mean_one: bool = False
+) -> Tensor:
+    """Weight each class by ``(total / (num_classes * count)) ** power``.
+
+    Power 0 leaves the loss unweighted, 1 is inverse frequency and 2 favours rare classes strongly.
+    A class with no photos gets weight 0. ``mean_one`` scales the other classes' weights to a mean of 1.
+    """
+    if not 0 <= power < np.inf:
+        raise InputError(f"power must be 0 or more, not {power!r}.")
+    counts = class_counts(targets, num_classes)
+    present = counts > 0
+    weights = np.zeros(len(counts))
+    weights[present] = (counts.sum() / (len(counts) * counts[present])) ** power
+    if mean_one:
+        weights /= weights[present].mean()
+    return torch.from_numpy(weights).float()

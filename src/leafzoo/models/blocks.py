@@ -1,0 +1,46 @@
+"""Layers that the studies' convolutional networks share."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+
+class ConvBlock(nn.Module):
+    """Convolution, batch norm, ReLU and max-pool 2.
+
+    Pooling comes before the ReLU, which gives the same values for a quarter of the work.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(in_channels, out_channels, kernel_size=3, padding=1)
+        self.norm = nn.BatchNorm2d(out_channels)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return functional.max_pool2d(self.norm(self.conv(images)), 2).relu()
+
+
+class ConvNet(nn.Module):
+    """A stack of blocks and a linear head, with the methods that timm's models have."""
+
+    head: nn.Linear
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(*(ConvBlock(*pair) for pair in pairwise((3, *widths))))
+        self.grad_checkpointing = False
+
+    def set_grad_checkpointing(self, enable: bool = True) -> None:
+        self.grad_checkpointing = enable
+
+    def get_classifier(self) -> nn.Linear:
+        return self.head
+
+    def forward_features(self, images: Tensor) -> Tensor:
+        for block in self.blocks:
+            recompute = self.grad_checkpointing and self.training
+            images = checkpoint(block, images, use_reentrant=False) if recompute else block(images)
+        return images
