@@ -1,0 +1,155 @@
+"""``evaluate``: score a model on the photos that it can fairly be judged on."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from leafzoo.datasets import PhotoTable, load_dataset
+from leafzoo.datasets.foreign import NOT_CHECKED, ForeignPhotos, as_table
+from leafzoo.errors import InputError, UnreadableImageError
+from leafzoo.evaluation.result import Evaluation
+from leafzoo.files import StrPath
+from leafzoo.inference.loading import load_pretrained
+from leafzoo.inference.matching import match_labels
+from leafzoo.inference.predictor import Predictor
+from leafzoo.preprocessing import Pixels
+from leafzoo.terminal import counted, tracked
+from leafzoo.threads import map_in_threads
+
+_OVERLAP_KINDS = {"identical": "identical", "near_copy": "near copies", "same_group": "of a seen group"}
+
+
+def evaluate(
+    model: Predictor | StrPath, data: Any, *, include_seen: bool = False, labels: Sequence[str] | None = None
+) -> Evaluation:
+    """Score a model, with labels matched by name.
+
+    Unreadable files, classes that the model does not know, and photos that it was made with (or their
+    near copies and groups) are left out and counted. An official split's part is scored whole.
+
+    Args:
+        model: Any Predictor, or anything that ``load_pretrained`` takes.
+        data: A photo table, anything that ``load_dataset`` takes, or a Dataset of ``(image, target)``.
+        include_seen: Also score the photos that the model was made with. That flatters it.
+        labels: The names of a Dataset's integer targets, if it has no ``classes``.
+    """
+    predictor = load_pretrained(model) if isinstance(model, str | os.PathLike) else model
+    if not isinstance(predictor, Predictor):
+        raise InputError(
+            f"evaluate takes what load_pretrained or Trainer.fit returns, not {type(model).__name__}."
+        )
+    table = load_dataset(data) if isinstance(data, str | os.PathLike) else as_table(data)
+    if table is None:
+        result = _evaluate_foreign(predictor, ForeignPhotos(data, predictor.preprocessing, labels))
+    else:
+        result = _evaluate_table(predictor, table.readable(), include_seen)
+    return replace(result, notes=(*result.notes, *_notes_on_gaps(result)))
+
+
+def _evaluate_table(model: Predictor, table: PhotoTable, include_seen: bool) -> Evaluation:
+    names = [table.labels[target] for target in table.targets]
+    positions, unknown = _known_labels(names, model)
+    table = table.take(np.array([name in positions for name in names]))
+    table, overlap, left_out, note = _without_seen(model, table, whole=include_seen or table.official)
+    notes = [*table.notes, *note]
+    if not model.all_photos_recorded:
+        notes.append(f"{NOT_CHECKED}: the model has no full record of its photos.")
+    pixels = map_in_threads(model.preprocessing.pixels, table.paths)
+    return Evaluation(
+        labels=model.labels,
+        targets=np.array([positions[table.labels[target]] for target in table.targets], dtype=np.int64),
+        probabilities=model.score_all(tracked(pixels, "Scoring", len(table))),
+        data=f"{table.name} ({table.split_name} split, {table.part} part)" if table.part else table.name,
+        paths=table.paths,
+        groups=table.groups,
+        unreadable={os.path.relpath(path, table.root): reason for path, reason in table.unreadable.items()},
+        unknown_labels=unknown,
+        overlap=overlap,
+        left_out=left_out,
+        notes=tuple(notes),
+    )
+
+
+def _without_seen(
+    model: Predictor, table: PhotoTable, *, whole: bool
+) -> tuple[PhotoTable, dict[str, int] | None, int, list[str]]:
+    if (seen := model.seen) is None:
+        return table, None, 0, []
+    overlap = seen.overlap(table)
+    counts = {kind: int(getattr(overlap, kind).sum()) for kind in _OVERLAP_KINDS}
+    total = sum(counts.values())
+    if not total:
+        return table, counts, 0, []
+    kinds = ", ".join(f"{count:,} {_OVERLAP_KINDS[kind]}" for kind, count in counts.items() if count)
+    if whole:
+        return (
+            table,
+            counts,
+            0,
+            [f"The model has seen {total:,} of the scored photos ({kinds}), which flatters it."],
+        )
+    if total == len(table):
+        raise InputError(
+            f"nothing is left to score: the model has seen all {counted(total, 'photo')} ({kinds}). "
+            "Use other photos, or --include-seen (include_seen=True) for a flattering score."
+        )
+    note = f"Left out {counted(total, 'photo')} that the model has seen ({kinds})."
+    return table.take(~overlap.any), counts, total, [note]
+
+
+def _evaluate_foreign(model: Predictor, photos: ForeignPhotos) -> Evaluation:
+    names: list[str] = []
+    unreadable: dict[str, str] = {}
+
+    def read() -> Iterable[Pixels]:
+        for index in range(len(photos)):
+            try:
+                pixels, name = photos.read(index)
+            except UnreadableImageError as error:
+                unreadable[f"item {index}"] = error.reason
+            else:
+                names.append(name)
+                yield pixels
+
+    probabilities = model.score_all(tracked(read(), "Scoring", len(photos)))
+    positions, unknown = _known_labels(names, model)
+    return Evaluation(
+        labels=model.labels,
+        targets=np.array([positions[name] for name in names if name in positions], dtype=np.int64),
+        probabilities=probabilities[[name in positions for name in names]],
+        data="a Dataset",
+        unreadable=unreadable,
+        unknown_labels=unknown,
+        notes=(f"{NOT_CHECKED}: only photo tables are hashed.",),
+    )
+
+
+def _known_labels(names: Sequence[str], model: Predictor) -> tuple[dict[str, int], dict[str, int]]:
+    counts = Counter(names)
+    if not counts:
+        raise InputError("there is no readable photo to score.")
+    positions = match_labels(list(counts), model.labels)
+    if not positions:
+        raise InputError(
+            f"the model knows none of the labels {_some(counts)}. Its own are {_some(model.labels)}."
+        )
+    return positions, {name: count for name, count in counts.items() if name not in positions}
+
+
+def _notes_on_gaps(result: Evaluation) -> Iterable[str]:
+    if result.unreadable:
+        yield f"Left out {counted(len(result.unreadable), 'unreadable file')}: {_some(result.unreadable)}."
+    if result.unknown_labels:
+        classes = ", ".join(f'"{label}" ({count:,})' for label, count in result.unknown_labels.items())
+        yield f"Not scored, because the model does not know them: {classes}."
+    if absent := [label for label in result.labels if label not in result.per_class]:
+        yield f"No photo to score for {len(absent)} of the model's {len(result.labels)} labels: {_some(absent)}."
+
+
+def _some(names: Iterable[str], most: int = 4) -> str:
+    quoted = [f'"{name}"' for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")

@@ -1,0 +1,168 @@
+"""The scores of one model on one set of photos."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafzoo.terminal import counted, printable, text_table
+
+_SUMMARY = (
+    "accuracy",
+    "balanced_accuracy",
+    "macro_precision",
+    "macro_recall",
+    "macro_f1",
+    "weighted_precision",
+    "weighted_recall",
+    "weighted_f1",
+)
+
+
+class ClassScores(NamedTuple):
+    """The scores of one class, and the number of its photos."""
+
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """What ``evaluate`` returns. Averages are over the classes that have photos. ``print`` it for a summary.
+
+    Attributes:
+        labels: The model's labels. They order ``targets``, ``probabilities`` and ``confusion_matrix``.
+        targets: The true class of each scored photo.
+        probabilities: The model's output for each scored photo.
+        data: The name of the data, with its split and part.
+        paths: The scored photos' files, if they came from a table.
+        groups: The scored photos' groups, where known.
+        unreadable: The files that were left out, each with the reason.
+        unknown_labels: The classes that the model does not know, each with its count. They are not scored.
+        overlap: How many photos the model has seen, as ``identical``, ``near_copy`` or ``same_group``.
+            None if that could not be checked.
+        left_out: How many of those were not scored.
+        notes: Caveats that belong beside the scores.
+    """
+
+    labels: tuple[str, ...]
+    targets: NDArray[np.int64]
+    probabilities: NDArray[np.float32]
+    data: str = ""
+    paths: tuple[Path, ...] = ()
+    groups: tuple[str | None, ...] = ()
+    unreadable: dict[str, str] = field(default_factory=dict)
+    unknown_labels: dict[str, int] = field(default_factory=dict)
+    overlap: dict[str, int] | None = None
+    left_out: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def photos(self) -> int:
+        """The number of photos that were scored."""
+        return len(self.targets)
+
+    @cached_property
+    def predicted(self) -> NDArray[np.int64]:
+        """The best guess for each scored photo, as a position in ``labels``."""
+        return self.probabilities.argmax(axis=1)
+
+    @cached_property
+    def confusion_matrix(self) -> NDArray[np.int64]:
+        """Counts, with a row for each true label and a column for each predicted one."""
+        counts = np.zeros((len(self.labels), len(self.labels)), dtype=np.int64)
+        np.add.at(counts, (self.targets, self.predicted), 1)
+        return counts
+
+    @cached_property
+    def per_class(self) -> dict[str, ClassScores]:
+        """The scores of each class that has photos. A class that is never predicted has precision 0."""
+        from sklearn.metrics import precision_recall_fscore_support
+
+        present = np.unique(self.targets)
+        columns = precision_recall_fscore_support(
+            self.targets, self.predicted, labels=present, zero_division=0
+        )
+        return {
+            self.labels[index]: ClassScores(float(precision), float(recall), float(f1), int(support))
+            for index, precision, recall, f1, support in zip(present, *columns, strict=True)
+        }
+
+    def _average(self, score: str, *, weighted: bool = False) -> float:
+        rows = self.per_class.values()
+        weights = [row.support for row in rows] if weighted else None
+        return float(np.average([getattr(row, score) for row in rows], weights=weights))
+
+    @property
+    def accuracy(self) -> float:
+        return float((self.predicted == self.targets).mean())
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return self.macro_recall
+
+    @property
+    def macro_precision(self) -> float:
+        return self._average("precision")
+
+    @property
+    def macro_recall(self) -> float:
+        return self._average("recall")
+
+    @property
+    def macro_f1(self) -> float:
+        return self._average("f1")
+
+    @property
+    def weighted_precision(self) -> float:
+        return self._average("precision", weighted=True)
+
+    @property
+    def weighted_recall(self) -> float:
+        return self._average("recall", weighted=True)
+
+    @property
+    def weighted_f1(self) -> float:
+        return self._average("f1", weighted=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scores as plain values, ready for JSON. They hold no absolute path."""
+        return {
+            "data": self.data,
+            "photos": self.photos,
+            **{name: getattr(self, name) for name in _SUMMARY},
+            "per_class": {label: scores._asdict() for label, scores in self.per_class.items()},
+            "labels": list(self.labels),
+            "confusion_matrix": self.confusion_matrix.tolist(),
+            "unreadable": self.unreadable,
+            "unknown_labels": self.unknown_labels,
+            "overlap": self.overlap,
+            "left_out": self.left_out,
+            "notes": list(self.notes),
+        }
+
+    def __str__(self) -> str:
+        rows = [(label, row.support, *row[:3]) for label, row in self.per_class.items()]
+        for average in ("macro", "weighted"):
+            scores = (getattr(self, f"{average}_{score}") for score in ("precision", "recall", "f1"))
+            rows.append((f"({average} average)", self.photos, *scores))
+        cells = [
+            (name, f"{photos:,}", *(f"{score:.3f}" for score in scores)) for name, photos, *scores in rows
+        ]
+        return "\n".join(
+            [
+                printable(f"{counted(self.photos, 'photo')} of {self.data}"),
+                f"accuracy {self.accuracy:.3f}, balanced accuracy {self.balanced_accuracy:.3f}, "
+                f"macro-F1 {self.macro_f1:.3f}\n",
+                text_table(("label", "photos", "precision", "recall", "F1"), cells) + "\n" * bool(self.notes),
+                *(printable(f"Note: {note}") for note in self.notes),
+            ]
+        )
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {counted(self.photos, 'photo')}, accuracy {self.accuracy:.3f}, macro-F1 {self.macro_f1:.3f}>"

@@ -1,0 +1,126 @@
+"""A torch network with its labels and preprocessing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from leafzoo.checkpoints.config import ModelConfig
+from leafzoo.checkpoints.folder import write_checkpoint
+from leafzoo.datasets.seen import SeenPhotos
+from leafzoo.datasets.table import PhotoTable
+from leafzoo.files import StrPath
+from leafzoo.images import ImageSource
+from leafzoo.inference.predictor import Predictor
+from leafzoo.inference.scoring import Normalise, Scorer, to_images
+from leafzoo.inference.weights import save_weights
+from leafzoo.preprocessing import Pixels, Preprocessing
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A photo becomes a normalised tensor of shape (3, size, size). It pickles without the network."""
+
+    preprocessing: Preprocessing
+
+    def __call__(self, photo: ImageSource) -> Tensor:
+        pixels = torch.from_numpy(self.preprocessing.pixels(photo))
+        return Normalise(self.preprocessing)(to_images(pixels[None]))[0].contiguous()
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Put a module in eval mode for a while, and then give each layer its own mode back."""
+    training = [layer for layer in module.modules() if layer.training]
+    for layer in training:
+        layer.training = False
+    try:
+        yield
+    finally:
+        for layer in training:
+            layer.training = True
+
+
+class Classifier(nn.Module, Predictor):
+    """What ``load_pretrained`` and ``Trainer.fit`` return: a Predictor, and a plain module in eval mode.
+
+    Attributes:
+        network: The architecture alone, as timm builds it.
+        transform: Turns a photo into the tensor that ``forward`` takes.
+        config: The labels, preprocessing and provenance that a checkpoint stores.
+    """
+
+    def __init__(self, network: nn.Module, config: ModelConfig, seen: SeenPhotos | None = None) -> None:
+        super().__init__()
+        self.network = network
+        self.config = config
+        self.labels = config.labels
+        self.preprocessing = config.preprocessing
+        self.transform = Transform(config.preprocessing)
+        self._seen = seen
+        self.eval()
+
+    @property
+    def seen(self) -> SeenPhotos | None:
+        return self._seen
+
+    @property
+    def all_photos_recorded(self) -> bool:
+        return self.config.all_photos_recorded
+
+    def forward(self, images: Tensor) -> Tensor:
+        """The logits for a batch of transformed photos."""
+        return self.network(images)
+
+    def scorer(self) -> Scorer:
+        """The whole path from uint8 pixels to probabilities, as one module that shares the network."""
+        return Scorer(self.network, self.preprocessing)
+
+    def score(self, pixels: Pixels) -> NDArray[np.float32]:
+        weight = next(self.parameters())
+        scorer = self.scorer()
+        scorer.normalise.to(weight.device)
+        reduced = weight.dtype in (torch.float16, torch.bfloat16)
+        with (
+            evaluating(self),
+            torch.no_grad(),
+            torch.autocast(weight.device.type, weight.dtype if reduced else None, reduced),
+        ):
+            return scorer(torch.tensor(pixels, device=weight.device)).cpu().numpy()
+
+    def save(self, folder: StrPath, *, dtype: Literal["float32", "float16"] = "float32") -> Path:
+        """Write a checkpoint that timm loads too. A file that leafzoo did not write is never replaced.
+
+        ``dtype="float16"`` halves the size, and rounds the stored weights.
+        """
+        folder = Path(folder).expanduser()
+        arrays = {} if self.seen is None else self.seen.to_arrays()
+        write_checkpoint(folder, self.config, lambda path: save_weights(self.network, path, dtype), arrays)
+        return folder
+
+    def export(
+        self,
+        path: StrPath,
+        *,
+        int8: bool = False,
+        data: PhotoTable | StrPath | None = None,
+        hashes: bool = True,
+    ) -> Path:
+        """Write one ONNX file that takes uint8 RGB and returns probabilities.
+
+        Args:
+            path: The file to write, ending in ``.onnx``.
+            int8: Quantise to 8 bits. If that costs more than 1 point of accuracy, or one class's
+                recall collapses, ``ExportError`` is raised and nothing is written.
+            data: Labelled photos for ``int8``: some set the ranges, and the others check the result.
+            hashes: Keep the hashes of the training photos, with which ``evaluate`` leaves them out.
+        """
+        from leafzoo.inference.export import export_onnx
+
+        return export_onnx(self, Path(path).expanduser(), int8=int8, data=data, hashes=hashes)

@@ -1,0 +1,65 @@
+"""A model's answer for one photo."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from leafzoo.errors import InputError
+from leafzoo.labels import split_label
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one photo.
+
+    Attributes:
+        probabilities: Each label's probability, in the order of the model's labels.
+        path: The photo's file, if it came from one.
+        error: Why the photo could not be read. There are then no probabilities, and no label.
+    """
+
+    probabilities: dict[str, float] = field(default_factory=dict)
+    path: Path | None = None
+    error: str | None = None
+
+    @property
+    def best(self) -> str | None:
+        """The most probable label."""
+        return max(self.probabilities, key=self.probabilities.__getitem__, default=None)
+
+    @property
+    def label(self) -> str | None:
+        """The answer."""
+        return self.best
+
+    @property
+    def crop(self) -> str | None:
+        """The part of the label before its ``/``, if it has one."""
+        return None if self.best is None else split_label(self.best)[0]
+
+    @property
+    def condition(self) -> str | None:
+        """The part of the label after its ``/``, or all of it."""
+        return None if self.best is None else split_label(self.best)[1]
+
+    @property
+    def confidence(self) -> float | None:
+        """The probability of the best guess."""
+        return max(self.probabilities.values(), default=None)
+
+    def top(self, count: int = 3) -> list[tuple[str, float]]:
+        """The most probable labels with their probabilities, best first."""
+        if count < 1:
+            raise InputError(f"the number of guesses must be 1 or more, not {count}.")
+        return sorted(self.probabilities.items(), key=lambda item: -item[1])[:count]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        names = ("label", "crop", "condition", "confidence", "error", "probabilities")
+        return {"path": self.path and str(self.path), **{name: getattr(self, name) for name in names}}
+
+    def __repr__(self) -> str:
+        answer = (
+            f"error={self.error!r}" if self.error else f"{self.label!r}, confidence={self.confidence:.3f}"
+        )
+        return f"Prediction({answer}{f', path={str(self.path)!r}' if self.path else ''})"
