@@ -1,0 +1,133 @@
+"""What the loop trains and what it feeds it: the whole network on photos, or the head on stored features."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from leafzoo.inference.classifier import evaluating
+from leafzoo.inference.scoring import Normalise, to_images
+from leafzoo.models.heads import find_head
+from leafzoo.preprocessing import Preprocessing
+from leafzoo.terminal import progress
+from leafzoo.training.examples import Examples
+from leafzoo.training.recipe import Recipe
+from leafzoo.training.seeding import seeded
+
+Indices = NDArray[np.int64]
+
+
+class PhotoFeed:
+    """Batches of photos, augmented and normalised on the training device.
+
+    Attributes:
+        module: What the batches go into.
+    """
+
+    def __init__(
+        self,
+        network: nn.Module,
+        train: Examples,
+        val: Examples | None,
+        preprocessing: Preprocessing,
+        recipe: Recipe,
+    ) -> None:
+        self.module = network
+        self._train, self._val, self._recipe = train, val, recipe
+        self._device = next(network.parameters()).device
+        self._normalise = Normalise(preprocessing).to(self._device)
+        self._layout = _fastest_layout(network, preprocessing.size, self._device)
+        network.to(memory_format=self._layout)  # type: ignore[call-overload]
+
+    def training_batch(self, indices: Indices) -> Tensor:
+        aliased = (torch.rand(len(indices)) < self._recipe.aliasing).numpy()
+        images = self._images(self._train.read(indices, aliased))
+        return self._input(self._recipe.augmentation(images) if self._recipe.augmentation else images)
+
+    def validation_batch(self, indices: Indices) -> Tensor:
+        assert self._val is not None
+        return self._input(self._images(self._val.read(indices)))
+
+    def _images(self, pixels: np.ndarray) -> Tensor:
+        return to_images(torch.from_numpy(pixels).to(self._device))
+
+    def _input(self, images: Tensor) -> Tensor:
+        return self._normalise(images).contiguous(memory_format=self._layout)
+
+
+class FeatureFeed:
+    """What a frozen backbone hands to its head, computed once for each view of each photo."""
+
+    def __init__(self, photos: PhotoFeed, train_count: int, val_count: int, recipe: Recipe) -> None:
+        network = photos.module
+        self.module: nn.Module = find_head(network)
+        views = recipe.views or 1
+        self._device = self.module.weight.device
+        with progress("Computing features", views * train_count + val_count) as advance, seeded(recipe.seed):
+
+            def features(batch_of: Callable[[Indices], Tensor], count: int) -> Tensor:
+                batches = []
+                for start in range(0, count, recipe.batch_size):
+                    batches.append(
+                        _head_input(
+                            network, batch_of(np.arange(start, min(start + recipe.batch_size, count)))
+                        )[0].cpu()
+                    )
+                    advance(len(batches[-1]))
+                return torch.cat(batches) if batches else torch.empty(0)
+
+            self._train = torch.stack([features(photos.training_batch, train_count) for _ in range(views)])
+            self._val = features(photos.validation_batch, val_count)
+
+    def training_batch(self, indices: Indices) -> Tensor:
+        views = torch.randint(len(self._train), (len(indices),))
+        return self._train[views, torch.from_numpy(indices)].to(self._device)
+
+    def validation_batch(self, indices: Indices) -> Tensor:
+        return self._val[torch.from_numpy(indices)].to(self._device)
+
+
+Feed = PhotoFeed | FeatureFeed
+
+
+def make_feed(
+    network: nn.Module, train: Examples, val: Examples | None, preprocessing: Preprocessing, recipe: Recipe
+) -> Feed:
+    """Reuse features wherever that trains the same head."""
+    photos = PhotoFeed(network, train, val, preprocessing, recipe)
+    is_repeatable = recipe.views or not (recipe.augmentation or recipe.aliasing or train.is_read_afresh)
+    if recipe.trainable in ("head", 0) and is_repeatable:
+        with seeded(recipe.seed):
+            features, logits = _head_input(network, photos.training_batch(np.arange(1)))
+        head_logits = find_head(network)(features)
+        if head_logits.shape == logits.shape and torch.allclose(head_logits, logits):
+            return FeatureFeed(photos, len(train), len(val or ()), recipe)
+    return photos
+
+
+def _head_input(network: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
+    """What the head receives, and what the network returns."""
+    received: list[Tensor] = []
+    with (
+        find_head(network).register_forward_pre_hook(lambda _, inputs: received.append(inputs[0])),
+        evaluating(network),
+        torch.no_grad(),
+    ):
+        logits = network(images)
+    return received[-1].clone(), logits
+
+
+def _fastest_layout(network: nn.Module, size: int, device: torch.device) -> torch.memory_format:
+    """Channels-last, unless the network calls ``view`` on its activations, which needs the usual layout."""
+    if device.type == "mps":
+        return torch.contiguous_format
+    try:
+        with evaluating(network), torch.no_grad():
+            network(
+                torch.zeros(2, 3, size, size, device=device).contiguous(memory_format=torch.channels_last)
+            )
+    except RuntimeError:
+        return torch.contiguous_format
+    return torch.channels_last

@@ -1,0 +1,203 @@
+"""The one training loop, for a CPU, a GPU or many processes."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast
+from numpy.typing import NDArray
+from torch import Tensor
+
+from leafzoo.terminal import progress, tell
+from leafzoo.training.cpu_kernels import faster_cpu_kernels
+from leafzoo.training.feed import Feed
+from leafzoo.training.freezing import set_training_mode
+from leafzoo.training.hardware import from_all
+from leafzoo.training.objective import Objective
+from leafzoo.training.optimisation import count_epochs, deal_batches, learning_rate, make_optimizer
+from leafzoo.training.recipe import Recipe
+from leafzoo.training.seeding import seeded
+
+# Reading the loss makes a GPU wait, so it is looked at only now and then.
+_BATCHES_BETWEEN_CHECKS = 20
+
+
+@dataclass
+class Progress:
+    """How far a run has come."""
+
+    history: list[dict[str, float]] = field(default_factory=list)
+    best_epoch: int = 0
+    best_weights: dict[str, Tensor] | None = None
+
+
+class DivergedError(Exception):
+    """The loss is no longer a number."""
+
+
+class Loop:
+    """Trains ``feed.module`` and leaves it with its best weights. A validation target of -1 is skipped."""
+
+    def __init__(
+        self,
+        accelerator: Accelerator,
+        feed: Feed,
+        recipe: Recipe,
+        objective: Objective,
+        train_targets: NDArray[np.int64],
+        val_targets: NDArray[np.int64],
+    ) -> None:
+        self.progress = Progress()
+        self._accelerator, self._feed, self._recipe = accelerator, feed, recipe
+        self._objective = objective.to(accelerator.device)
+        self._train_targets, self._val_targets = train_targets, val_targets
+        self._epochs = count_epochs(recipe, len(train_targets))
+        # The wrapper takes Accelerate's changes, so that the network itself stays plain.
+        wrapper = torch.nn.Sequential(feed.module)
+        self._model, self._optimizer = accelerator.prepare(wrapper, make_optimizer(feed.module, recipe))
+
+    def state(self) -> dict[str, Any]:
+        scaler = self._accelerator.scaler
+        return {
+            "weights": self._feed.module.state_dict(),
+            "optimizer": self._optimizer.state_dict(),
+            "scaler": scaler.state_dict() if scaler else None,
+            "progress": vars(self.progress),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._feed.module.load_state_dict(state["weights"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        if self._accelerator.scaler and state["scaler"]:
+            self._accelerator.scaler.load_state_dict(state["scaler"])
+        self.progress = Progress(**state["progress"])
+
+    def run(self, after_epoch: Callable[[], None]) -> None:
+        is_main, history = self._accelerator.is_main_process, self.progress.history
+        per_epoch = len(self._batches(0))
+        try:
+            with (
+                progress(
+                    "Training", self._epochs * per_epoch, done=len(history) * per_epoch, show=is_main
+                ) as advance,
+                faster_cpu_kernels(self._feed.module),
+            ):
+                while len(history) < self._epochs and not self._is_out_of_patience():
+                    started = time.perf_counter()
+                    with seeded(self._recipe.seed, len(history), self._accelerator.process_index):
+                        row = {
+                            "epoch": len(history) + 1,
+                            **self._train_epoch(len(history), advance),
+                            **self._validate(),
+                        }
+                    self._record({**row, "seconds": round(time.perf_counter() - started, 2)})
+                    after_epoch()
+                    if is_main:
+                        tell(self._summary(history[-1]))
+        finally:
+            self._feed.module.zero_grad()
+            if self.progress.best_weights is not None:
+                self._feed.module.load_state_dict(self.progress.best_weights)
+
+    def _batches(self, epoch: int) -> list[NDArray[np.int64]]:
+        order = np.random.default_rng([self._recipe.seed, epoch]).permutation(len(self._train_targets))
+        return deal_batches(
+            order, self._recipe.batch_size, self._accelerator.process_index, self._accelerator.num_processes
+        )
+
+    def _train_epoch(self, epoch: int, advance: Callable[[int], None]) -> dict[str, float]:
+        accelerator, batches, step = self._accelerator, self._batches(epoch), self._recipe.accumulation
+        set_training_mode(self._model)
+        totals = torch.zeros(3, device=accelerator.device)  # Loss, right answers, photos.
+        for start in range(0, len(batches), step):
+            update = batches[start : start + step]
+            rate = learning_rate(
+                self._recipe, (epoch + (start + len(update) / 2) / len(batches)) / self._epochs
+            )
+            for group in self._optimizer.param_groups:
+                group["lr"] = rate
+            for indices in update:
+                targets = torch.from_numpy(self._train_targets[indices]).to(accelerator.device)
+                with nullcontext() if indices is update[-1] else accelerator.no_sync(self._model):
+                    logits = self._model(self._feed.training_batch(indices))
+                    loss = self._objective(logits, targets).sum()
+                    accelerator.backward(loss / sum(map(len, update)))
+                totals += torch.stack(
+                    [loss.detach(), (logits.argmax(1) == targets).sum(), loss.new_tensor(len(indices))]
+                )
+            self._optimizer.step()
+            self._optimizer.zero_grad()
+            advance(len(update))
+            if start // step % _BATCHES_BETWEEN_CHECKS == 0:
+                _require_finite(accelerator.reduce(totals)[0].item(), "training loss")
+        loss_sum, right, photos = accelerator.reduce(totals).tolist()
+        _require_finite(loss_sum, "training loss")
+        if not all(tensor.isfinite().all() for tensor in self._feed.module.parameters()):
+            raise DivergedError("a weight became NaN or infinite")
+        return {"learning_rate": rate, "train_loss": loss_sum / photos, "train_accuracy": right / photos}
+
+    @torch.no_grad()
+    def _validate(self) -> dict[str, float]:
+        accelerator, size = self._accelerator, self._recipe.batch_size
+        for buffer in self._feed.module.buffers():  # Each process has gathered its own batch statistics.
+            buffer.copy_(broadcast(buffer))
+        known = np.flatnonzero(self._val_targets >= 0)
+        if not len(known):
+            return {}
+        self._model.eval()
+        mine = np.array_split(known, accelerator.num_processes)[accelerator.process_index]
+        with accelerator.autocast():
+            batches = [
+                self._feed.module(self._feed.validation_batch(mine[i : i + size])).float().cpu()
+                for i in range(0, len(mine), size)
+            ]
+        logits = torch.cat([batch for share in from_all(batches) for batch in share]).to(accelerator.device)
+        targets = torch.from_numpy(self._val_targets[known]).to(accelerator.device)
+        loss = self._objective(logits, targets).mean().item()
+        _require_finite(loss, "validation loss")
+        predicted = logits.argmax(1)
+        right, true, guessed = (
+            t.bincount(minlength=logits.shape[1]) for t in (targets[predicted == targets], targets, predicted)
+        )
+        return {
+            "val_loss": loss,
+            "val_accuracy": right.sum().item() / len(targets),
+            "val_macro_f1": (2 * right / (true + guessed))[true > 0].mean().item(),
+            "val_photos": len(logits),
+        }
+
+    def _record(self, row: dict[str, float]) -> None:
+        def merit(row: dict[str, float]) -> tuple[float, float]:
+            score = row[f"val_{self._recipe.monitor}"]
+            return -score if self._recipe.monitor == "loss" else score, -row["val_loss"]
+
+        so_far = self.progress
+        so_far.history.append(row)
+        if (
+            not so_far.best_epoch
+            or "val_loss" not in row
+            or merit(row) > merit(so_far.history[so_far.best_epoch - 1])
+        ):
+            so_far.best_epoch = len(so_far.history)
+            so_far.best_weights = copy.deepcopy(self._feed.module.state_dict())
+
+    def _is_out_of_patience(self) -> bool:
+        return 0 < self._recipe.patience <= len(self.progress.history) - self.progress.best_epoch
+
+    def _summary(self, row: dict[str, float]) -> str:
+        line = f"Epoch {row['epoch']}/{self._epochs}: loss {row['train_loss']:.3f}"
+        if "val_loss" in row:
+            line += f"; validation loss {row['val_loss']:.3f}, accuracy {row['val_accuracy']:.3f}, macro-F1 {row['val_macro_f1']:.3f}"
+        return f"{line} ({row['seconds']:.0f} s)"
+
+
+def _require_finite(value: float, what: str) -> None:
+    if not math.isfinite(value):
+        raise DivergedError(f"the {what} became {'NaN' if math.isnan(value) else 'infinite'}")

@@ -1,0 +1,116 @@
+"""Everything that decides which model a run gives, as one typed, serialisable object."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, Self
+
+from leafzoo.datasets.selection import Selection
+from leafzoo.errors import InputError
+from leafzoo.files import StrPath
+from leafzoo.imbalance.augmentation import Augmentation
+from leafzoo.settings import Settings, within
+from leafzoo.training.recipe_files import read_recipe
+
+DEFAULT_AUGMENTATION = Augmentation(
+    hflip=0.5,
+    vflip=0.5,
+    transpose=0.5,
+    probability=0.75,
+    rotation=20,
+    crop=0.4,
+    brightness=0.2,
+    contrast=0.2,
+    saturation=0.15,
+)
+
+
+@dataclass(frozen=True)
+class Recipe(Settings):
+    """The settings of a run. An unknown key or an impossible value is refused at once.
+
+    Attributes:
+        model: An architecture, a zoo model, a checkpoint folder or ``hf-hub:owner/name``.
+        model_args: Arguments for the architecture, such as ``drop_rate``.
+        pretrained: Start from the publisher's weights. By default timm's architectures do.
+        trainable: ``"all"``, ``"head"``, or how many of the last blocks to train with the head.
+        image_size: The side of the input in pixels. By default a checkpoint or a fixed-size architecture
+            keeps its own, and other backbones get 160.
+        statistics: Normalise with the ``"model"``'s own mean and deviation, or the training ``"data"``'s.
+        epochs: The most passes over the training photos. By default 12, and up to 40 for a small set.
+        batch_size: Photos in one forward pass of one process.
+        accumulation: Batches whose gradients make one update.
+        optimizer: ``"adamw"``, ``"adam"`` or ``"sgd"`` (Nesterov, momentum 0.9).
+        learning_rate: The peak learning rate.
+        weight_decay: Applied to matrices and kernels, not to biases and norms.
+        schedule: ``"cosine"`` rises from 0 and falls to 0, ``"one_cycle"`` rises from a tenth of the
+            peak and falls to 0, and ``"constant"`` does neither.
+        warmup: The share of the run during which the rate rises.
+        class_weight_power: The power of ``imbalance.class_weights``; 0 is no weighting.
+        label_smoothing: As in torch's cross-entropy.
+        augmentation: See ``imbalance.Augmentation``. ``"none"`` turns it off.
+        aliasing: The share of training photos that are resized without antialiasing, as phones do it.
+        views: With ``trainable="head"``, draw this many augmented views of each photo once and reuse
+            their features. Without augmentation the features are always reused.
+        monitor: The validation score that picks the best epoch, whose weights are restored.
+        patience: Stop after this many epochs without a better score; 0 never stops early.
+        precision: ``"auto"`` is mixed precision on GPUs with tensor cores, and ``"fp32"`` elsewhere.
+        gradient_checkpointing: Recompute activations in the backward pass, to save memory.
+        weights_dtype: The precision of the saved weights. They are rounded before they are scored.
+        seed: Seeds the split, the new weights, the order, augmentation and dropout.
+        data: Which photos ``Trainer.run`` takes from a dataset, and how it splits them.
+    """
+
+    model: str = "mobilenetv4_conv_small"
+    model_args: dict[str, Any] = field(default_factory=dict)
+    pretrained: bool | None = None
+    trainable: Literal["all", "head"] | int = field(default="all", metadata={"range": (0, 1000)})
+    image_size: int | None = within(None, 8, 2048)
+    statistics: Literal["model", "data"] = "model"
+    epochs: int | None = within(None, 1)
+    batch_size: int = within(32, 1)
+    accumulation: int = within(1, 1)
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    learning_rate: float = within(1e-3, 1e-12)
+    weight_decay: float = within(0.05, 0)
+    schedule: Literal["cosine", "one_cycle", "constant"] = "cosine"
+    warmup: float = within(0.1, 0, 0.9)
+    class_weight_power: float = within(0.5, 0, 10)
+    label_smoothing: float = within(0.0, 0, 0.9)
+    augmentation: Augmentation = DEFAULT_AUGMENTATION
+    aliasing: float = within(0.3, 0, 1)
+    views: int | None = within(None, 1)
+    monitor: Literal["loss", "accuracy", "macro_f1"] = "loss"
+    patience: int = within(12, 0)
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    gradient_checkpointing: bool = False
+    weights_dtype: Literal["float32", "float16"] = "float32"
+    seed: int = within(0, 0, 2**32 - 1)
+    data: Selection = field(default_factory=Selection)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.views and self.trainable not in ("head", 0):
+            raise InputError('views reuses a frozen backbone\'s features, so it needs trainable="head".')
+        try:
+            json.dumps(self.model_args)
+        except TypeError as error:
+            raise InputError(
+                f"model_args must be plain values, which a checkpoint can store: {error}."
+            ) from error
+
+    @classmethod
+    def load(cls, source: StrPath) -> Self:
+        """Read a shipped recipe by name, or a TOML file. An ``[augmentation]`` table lists all that is on."""
+        settings = read_recipe(source)
+        blank = replace(cls(), augmentation=Augmentation()) if "augmentation" in settings else cls()
+        return blank.updated(settings)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        if "augmentation" in changes and changes["augmentation"] in (None, False, "none"):
+            changes = {"aliasing": 0.0, **changes, "augmentation": Augmentation()}
+        return super().updated(changes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, from which ``Recipe().updated(...)`` makes this recipe again."""
+        return json.loads(json.dumps(asdict(self)))
