@@ -1,1 +1,60 @@
-"""Name the crop, disease, pest or weed in a photo."""
+"""Name the crop, disease, pest or weed in a photo. Importing this package loads no torch."""
+
+from typing import TYPE_CHECKING
+
+from leafzoo.errors import LeafzooError
+from leafzoo.lazy import lazy_exports
+from leafzoo.version import __version__
+
+if TYPE_CHECKING:
+    from leafzoo import datasets as datasets
+    from leafzoo import imbalance as imbalance
+    from leafzoo import models as models
+    from leafzoo.checkpoints.catalogue import list_pretrained as list_pretrained
+    from leafzoo.datasets import PhotoTable as PhotoTable
+    from leafzoo.datasets import audit as audit
+    from leafzoo.datasets import list_datasets as list_datasets
+    from leafzoo.datasets import load_dataset as load_dataset
+    from leafzoo.evaluation import Evaluation as Evaluation
+    from leafzoo.evaluation import evaluate as evaluate
+    from leafzoo.images import read_image as read_image
+    from leafzoo.inference.classifier import Classifier as Classifier
+    from leafzoo.inference.loading import load_pretrained as load_pretrained
+    from leafzoo.inference.prediction import Prediction as Prediction
+    from leafzoo.inference.predictor import Predictor as Predictor
+    from leafzoo.models import create_model as create_model
+    from leafzoo.models import list_models as list_models
+    from leafzoo.models import register_model as register_model
+    from leafzoo.training.recipe import Recipe as Recipe
+    from leafzoo.training.recipe_files import list_recipes as list_recipes
+    from leafzoo.training.trainer import Trainer as Trainer
+
+_EXPORTS = {
+    "Classifier": "inference.classifier",
+    "Evaluation": "evaluation",
+    "PhotoTable": "datasets",
+    "Prediction": "inference.prediction",
+    "Predictor": "inference.predictor",
+    "Recipe": "training.recipe",
+    "Trainer": "training.trainer",
+    "audit": "datasets",
+    "create_model": "models",
+    "datasets": "datasets",
+    "evaluate": "evaluation",
+    "imbalance": "imbalance",
+    "list_datasets": "datasets",
+    "list_models": "models",
+    "list_pretrained": "checkpoints.catalogue",
+    "list_recipes": "training.recipe_files",
+    "load_dataset": "datasets",
+    "load_pretrained": "inference.loading",
+    "models": "models",
+    "read_image": "images",
+    "register_model": "models",
+}
+__all__ = ["LeafzooError", "__version__", *_EXPORTS]
+__getattr__ = lazy_exports(__name__, _EXPORTS)
+
+
+def __dir__() -> list[str]:
+    return __all__

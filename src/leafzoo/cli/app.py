@@ -1,0 +1,81 @@
+"""The table of commands, and how errors reach the terminal."""
+
+import importlib
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leafzoo.cli.audit import audit
+from leafzoo.cli.demo import demo
+from leafzoo.cli.download import download
+from leafzoo.cli.evaluate import evaluate
+from leafzoo.cli.export import export
+from leafzoo.cli.listing import list_all
+from leafzoo.cli.predict import predict
+from leafzoo.cli.train import train
+from leafzoo.errors import InputError, LeafzooError, first_line
+from leafzoo.terminal import tell
+from leafzoo.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (predict, train, evaluate, export, audit, download, demo):
+    app.command()(command)
+app.command("list")(list_all)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"leafzoo {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    imports: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--import", metavar="FILE", help="First run this Python file, which registers your architectures."
+        ),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Name the crop, disease, pest or weed in a photo."""
+    for file in imports or ():
+        if not file.is_file():
+            raise InputError(f'there is no Python file "{file}" to import.')
+        sys.path.insert(0, str(file.absolute().parent))
+        importlib.import_module(file.stem)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = app(prog_name="leafzoo", standalone_mode=False)
+    except LeafzooError as error:
+        status = _fail(str(error))
+    except OSError as error:
+        status = _fail(f'{error.strerror}: "{error.filename}".' if error.filename else first_line(error))
+    except typer.Abort:
+        status = 130
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer's usage errors have no public base class.
+            raise
+        message = error.format_message()
+        if "\n" in message:
+            print(message)
+            sys.exit(2)
+        status = _fail(message, 2)
+    sys.exit(status)
+
+
+def _fail(message: str, status: int = 1) -> int:
+    tell(f"Error: {message}")
+    return status

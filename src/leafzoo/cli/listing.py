@@ -1,0 +1,66 @@
+"""``leafzoo list``."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from leafzoo.terminal import text_table
+
+
+class Kind(StrEnum):
+    pretrained = "pretrained"
+    datasets = "datasets"
+    recipes = "recipes"
+    models = "models"
+
+
+def list_all(
+    kind: Annotated[
+        Kind | None, typer.Argument(help="List one kind only. Architectures are listed by `models`.")
+    ] = None,
+) -> None:
+    """List the trained models, datasets, recipes and architectures."""
+    sections = {
+        Kind.pretrained: _pretrained,
+        Kind.datasets: _datasets,
+        Kind.recipes: _recipes,
+        Kind.models: _models,
+    }
+    if kind is None:
+        hint = "`leafzoo list models` lists the architectures that can be trained."
+        print(_pretrained(), _datasets(), _recipes(), hint, sep="\n\n")
+    else:
+        print(sections[kind]())
+
+
+def _pretrained() -> str:
+    from leafzoo.checkpoints.catalogue import ZOO
+    from leafzoo.checkpoints.folder import open_checkpoint
+
+    rows = []
+    for name, model in sorted(ZOO.items()):
+        config = open_checkpoint(model.folder, name).config
+        scores = config.provenance and config.provenance.test_scores
+        measured = f"{scores['macro_f1']:.3f} on {scores['photos']:,} photos" if scores else ""
+        rows.append((name, model.description, len(config.labels), measured))
+    return text_table(("pretrained model", "what", "labels", "test macro-F1"), rows, left=2)
+
+
+def _datasets() -> str:
+    from leafzoo.datasets import dataset_info, list_datasets
+
+    rows = [(info.name, info.description, info.licence) for info in map(dataset_info, list_datasets())]
+    return text_table(("dataset", "what", "licence"), rows, left=3)
+
+
+def _recipes() -> str:
+    from leafzoo.training.recipe_files import list_recipes, recipe_summary
+
+    return text_table(("recipe", "what"), [(name, recipe_summary(name)) for name in list_recipes()], left=2)
+
+
+def _models() -> str:
+    from leafzoo.models import list_models
+
+    return "\n".join(["architecture", *list_models(), "...and any other name that timm knows."])

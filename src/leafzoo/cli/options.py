@@ -1,0 +1,63 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+class Engine(StrEnum):
+    auto = "auto"
+    onnx = "onnx"
+    torch = "torch"
+
+
+class Task(StrEnum):
+    label = "label"
+    species = "species"
+    health = "health"
+
+
+Data = Annotated[
+    str,
+    typer.Argument(metavar="DATA", help="A folder of class folders, a CSV, an archive or a dataset's name."),
+]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A zoo name, a checkpoint folder or hf-hub:owner/name.")
+]
+Root = Annotated[
+    Path | None, typer.Option(help="Your copy of the named dataset, or where a CSV's paths start.")
+]
+Classes = Annotated[
+    str | None, typer.Option(help='Labels to keep, separated by commas; for ccmt also "study".')
+]
+Crop = Annotated[str | None, typer.Option(help="Keep only this crop's photos.")]
+TaskOption = Annotated[
+    Task | None, typer.Option(help="Use the full label, the species, or diseased against healthy.")
+]
+MaxSamples = Annotated[
+    int | None, typer.Option(help="Use a stratified sample of this many photos, for a quick run.")
+]
+SplitOption = Annotated[str | None, typer.Option(help='"grouped", "official" or a saved split.json.')]
+Fold = Annotated[int | None, typer.Option(help="The fold to test on, counted from 0.")]
+EngineOption = Annotated[
+    Engine, typer.Option(help="auto is onnxruntime, or torch for a network that cannot be exported.")
+]
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """The options that the user gave, as plain values."""
+    return {
+        name: value.value if isinstance(value, StrEnum) else value
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def class_list(classes: str | None) -> list[str] | str | None:
+    return (
+        classes
+        if classes is None or classes in ("all", "study")
+        else [name.strip() for name in classes.split(",")]
+    )
