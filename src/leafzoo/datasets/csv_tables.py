@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
@@ -30,8 +31,6 @@ def load_csv(path: Path, root: Path | None = None) -> PhotoTable:
     """Read the table. Its paths start from ``root``, or else from the folder that it is in."""
     root = root or path.parent
     rows = read_rows(path, _REQUIRED, _OPTIONAL)
-    if not rows:
-        raise InputError(f'"{path}" has a header but lists no photos.')
     for row in rows:
         _check(path, row)
     files = _locate([row.cells["path"] for row in rows], root)
@@ -43,8 +42,8 @@ def load_csv(path: Path, root: Path | None = None) -> PhotoTable:
     listed = [
         Photo(
             file,
-            typed_label(row.cells["label"]),
-            typed_label(row.cells.get("group", "")) or None,
+            typed_label(row.cells["label"]).replace("\N{NO-BREAK SPACE}", " "),
+            _folded(row.cells.get("group", "")).removesuffix(".0") or None,
             part_named(row.cells.get("split", "")),
         )
         for file, row in zip(files, rows, strict=True)
@@ -97,7 +96,12 @@ def _locate(typed: Sequence[str], root: Path) -> list[Path]:
 
 
 def _spelling(steps: Sequence[str]) -> str:
-    return typed_label("/".join(steps)).casefold()
+    return _folded("/".join(steps))
+
+
+def _folded(text: str) -> str:
+    """Text without the differences that a reader would not count: letter case, width, kind of space."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _with_anchored_groups(photos: list[Photo]) -> list[Photo]:

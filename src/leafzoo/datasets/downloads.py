@@ -54,14 +54,11 @@ def _has_photos(info: DatasetInfo, folder: Path) -> bool:
     """Whether the dataset's photos are there. Other photos are refused, since the two would mix."""
     if not holds_photos(folder):
         return False
-    copy = LocalCopy(info, folder)
     try:
-        # Without its lists a copy may not load yet, and then it gets the benefit of the doubt.
-        if all(copy.find_list(file.path) for file in info.lists):
-            info.load(copy)
+        info.load(LocalCopy(info, folder))
     except InputError as error:
         raise InputError(
-            f'"{folder}" holds photos that are not {info.name}. Choose an empty folder.'
+            f"{error}\nTo download the photos of {info.name}, choose an empty folder."
         ) from error
     return True
 

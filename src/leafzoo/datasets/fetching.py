@@ -63,9 +63,10 @@ def _from_hub(file: RemoteFile, repository: str, revision: str, staging: Path) -
 
 
 def _reason(error: Exception) -> str:
-    response = getattr(error, "response", None)
-    if response is not None:
-        return f"the server answered with status {response.status_code}"
+    # The Hub's client wraps some refusals in an error about its cache.
+    for link in (error, error.__cause__):
+        if (response := getattr(link, "response", None)) is not None:
+            return f"the server answered with status {response.status_code}"
     return getattr(error, "strerror", None) or f"the connection failed or broke off ({type(error).__name__})"
 
 

@@ -86,7 +86,7 @@ def _wrapper_depth(all_folders: list[Folders]) -> int:
     depth = 0
     while len({folders[: depth + 1] for folders in nested}) == 1 and not part_named(nested[0][depth]):
         below = [folders[depth + 1 :] for folders in nested]
-        if not all(below) or not any(len(rest) > 1 or part_named(rest[0]) for rest in below):
+        if not all(below) or all(len(rest) == 1 for rest in below):
             break
         depth += 1
     return depth

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,8 @@ def load_split(path: StrPath, table: PhotoTable) -> Split:
 
     if (present := sum(part in PARTS for part in found)) < expected:
         notes.append(f"Only {present:,} of the saved split's {counted(expected, 'photo')} are in this copy.")
+    else:
+        table = replace(table, notes=())  # The saved notes describe exactly these photos.
     if strangers := found.count(None):
         notes.append(f"Left out of {table.name}: {counted(strangers, 'photo')} not in the saved split.")
     parts = [part if part in PARTS else None for part in found]

@@ -41,7 +41,9 @@ def read_rows(path: Path, required: Columns, optional: Columns | None = None) ->
             header = [_heading(cell) for cell in line.split(delimiter)]
             if all({name, *others} & set(header) for name, others in required.items()):
                 rows = _split_rows(path, lines[number:], delimiter, first_line=number)
-                return list(_pick_cells(path, rows, columns))
+                if picked := list(_pick_cells(path, rows, columns)):
+                    return picked
+                raise InputError(f'"{path}" has a header but lists no photos.')
     first = next((line.strip() for line in lines if line.strip()), None)
     found = "It is empty." if first is None else f'Its first line is "{first[:80]}".'
     raise InputError(f'"{path}" needs a header row with the columns {" and ".join(required)}. {found}')

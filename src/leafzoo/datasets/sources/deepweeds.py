@@ -22,7 +22,7 @@ from leafzoo.errors import InputError
 _WEEDS = (
     "chinee_apple lantana parkinsonia parthenium prickly_acacia rubber_vine siam_weed snake_weed negative"
 )
-_LABEL_BY_NUMBER = {str(number): f"weed/{name}" for number, name in enumerate(_WEEDS.split())}
+_LABEL_BY_NUMBER = {float(number): f"weed/{name}" for number, name in enumerate(_WEEDS.split())}
 OUTING_GAP_SECONDS = 300
 _FOLDS = 5
 _PHOTO_NAME = re.compile(r"\d{8}-\d{6}-\d+\.jpg")
@@ -71,7 +71,7 @@ def read_labels(path: Path) -> dict[str, str]:
     """Each photo's label. The digit that ends a file's name is its camera, and never its label."""
     labels: dict[str, str] = {}
     for line, cells in read_rows(path, {"filename": (), "label": ()}):
-        name, label = cells["filename"].lower(), _LABEL_BY_NUMBER.get(re.sub(r"[.,]0+$", "", cells["label"]))
+        name, label = cells["filename"].lower(), _label(cells["label"])
         if label is None or _seconds(name) is None:
             raise InputError(
                 f'"{path}", line {line}: expected a name like 20170207-154924-0.jpg and a label from 0 to 8, '
@@ -113,6 +113,13 @@ def load(copy: LocalCopy) -> PhotoTable:
     folds_file = copy.find_list("labels/train_subset0.csv") or labels_file
     official = OfficialSplit(PublishedFolds(folds_file.parent), folds=_FOLDS, notes=(note,))
     return copy.table(photos, complete=17_509, official_split=official)
+
+
+def _label(number: str) -> str | None:
+    try:
+        return _LABEL_BY_NUMBER.get(float(number.replace(",", ".")))
+    except ValueError:
+        return None
 
 
 def _seconds(name: str) -> float | None:

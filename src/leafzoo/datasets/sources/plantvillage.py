@@ -88,6 +88,8 @@ def _read_list(path: Path) -> list[tuple[str | None, str]]:
                     f'"{path}", line {number}: expected "<class folder>/<photo>", not "{entry[:80]}".'
                 )
             listed.append((label_of(folder), name.lower()))
+    if not listed:
+        raise InputError(f'"{path}" lists no photos.')
     return listed
 
 
