@@ -11,12 +11,13 @@ import numpy as np
 
 from leafzoo.datasets.signatures import MEAN_AMPLITUDE, amplitudes_of, similarity
 
-LEAST_SIMILARITY = 0.75
+# Edited copies score about 0.95. Look-alike leaves begin to match at about 0.8.
+LEAST_SIMILARITY = 0.85
 
 _SORTS = 48
 _NEIGHBOURS = 12
 _MOST_DIFFERING_BITS = 16
-_LEAST_AMPLITUDE_CORRELATION = 0.45
+_LEAST_AMPLITUDE_CORRELATION = 0.55
 _PAIRS_AT_ONCE = 4096
 
 
