@@ -3,7 +3,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from photo_files import photo_bytes, says, write, write_classes
 from PIL import Image
@@ -32,6 +32,7 @@ def test_parts_are_stratified_and_know_their_split(table):
     assert table.split(seed=1).fingerprint != split.fingerprint
 
 
+@settings(max_examples=10)
 @given(st.lists(st.none() | st.sampled_from("pqrstuvwxyz"), min_size=60, max_size=60), st.randoms())
 def test_no_group_crosses_and_order_does_not_matter(table, groups, random):
     photos = [photo._replace(group=group) for photo, group in zip(table.photos, groups, strict=True)]

@@ -85,14 +85,17 @@ class LocalCopy:
         owner = owner or self.info.name
         around = [self.given, *self.given.parents[:2]]
         siblings = [folder for folder in _subfolders(self.given.parent) if folder.name.lower() == owner]
-        inside = [self.root, *_subfolders(self.root)]
         candidates = [
-            *(folder / name for folder in (*inside, self.given) for name in (path, Path(path).name)),
+            *(folder / name for folder in (*self._inside, self.given) for name in (path, Path(path).name)),
             *(folder / path for folder in (*around, *siblings)),
             *([self.given.with_name(Path(path).name)] if self.given.is_file() else []),
             *(download_folder(name) / path for name in (self.info.name, owner)),
         ]
         return next((file for file in candidates if file.is_file()), None)
+
+    @cached_property
+    def _inside(self) -> list[Path]:
+        return [self.root, *_subfolders(self.root)]
 
     @property
     def how_to_get_lists(self) -> str:

@@ -4,7 +4,7 @@ A copy has one folder of ``YYYYMMDD-HHMMSS-<camera>.jpg`` photos, and the author
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -49,18 +49,16 @@ _TABLE_HASHES = {
 
 @dataclass(frozen=True)
 class PublishedFolds:
-    """Reads a fold's three tables, which lie beside ``labels.csv``."""
+    """Reads a fold's three tables. ``files`` has each table's file, or None, by its path in the dataset."""
 
-    folder: Path
+    files: Mapping[str, Path | None]
 
     def __call__(self, photos: Sequence[Photo], fold: int) -> list[str | None]:
         parts: dict[str, str] = {}
         for part in PARTS:
-            path = self.folder / f"{part}_subset{fold}.csv"
-            if not path.is_file():
-                raise InputError(
-                    f'"{path}" is missing. `leafzoo download deepweeds --lists-only` fetches it.'
-                )
+            table = f"labels/{part}_subset{fold}.csv"
+            if (path := self.files[table]) is None:
+                raise InputError(f"{table} is missing. Run `leafzoo download deepweeds --lists-only`.")
             for name in read_labels(path):
                 if parts.setdefault(name, part) != part:
                     raise InputError(f'"{path}" lists "{name}", which is also in the {parts[name]} part.')
@@ -93,7 +91,8 @@ def outings(file_names: Iterable[str]) -> dict[str, str]:
 
 def load(copy: LocalCopy) -> PhotoTable:
     """List the photos that ``labels.csv`` names."""
-    labels_file = copy.find_list("labels/labels.csv")
+    files = {file.path: copy.find_list(file.path) for file in copy.info.lists}
+    labels_file = files["labels/labels.csv"]
     if labels_file is None:
         raise InputError(
             f'the labels of deepweeds (labels/labels.csv) are not with "{copy.given}". '
@@ -110,8 +109,7 @@ def load(copy: LocalCopy) -> PhotoTable:
     copy.note_left_out(len(paths) - len(photos), "not listed in labels.csv")
     copy.note_left_out(len(found) - len(paths), "that this copy holds a second time")
     note = "DeepWeeds' official folds are known to leak: photos taken seconds apart are on both sides."
-    folds_file = copy.find_list("labels/train_subset0.csv") or labels_file
-    official = OfficialSplit(PublishedFolds(folds_file.parent), folds=_FOLDS, notes=(note,))
+    official = OfficialSplit(PublishedFolds(files), folds=_FOLDS, notes=(note,))
     return copy.table(photos, complete=17_509, official_split=official)
 
 

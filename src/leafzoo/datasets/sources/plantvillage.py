@@ -100,7 +100,7 @@ DATASET = DatasetInfo(
     citation=f"PlantVillage: {CITATION}",
     labels=LABELS,
     defects=(
-        "One leaf appears in several photos, and about a quarter of the photos have no leaf id.",
+        "One leaf appears in several photos, and about a fifth of the photos have no leaf id.",
         "Some photos are crops of one shot, on both sides of the official split.",
         "Backgrounds are plain, so scores here say little about photos from a field.",
     ),
