@@ -8,7 +8,7 @@ from typing import Any
 
 from leafzoo.datasets.audit_result import AuditResult, Leak, PhotoSet
 from leafzoo.datasets.copies import copy_groups, identical_groups
-from leafzoo.datasets.groups import burst_names
+from leafzoo.datasets.groups import SAME_SHOT, burst_names
 from leafzoo.datasets.loading import load_dataset
 from leafzoo.datasets.photo import PARTS, Photo
 from leafzoo.datasets.split import Split
@@ -87,7 +87,7 @@ def _audit(table: PhotoTable, photos: Sequence[Photo], unreadable: dict[Path, st
         root=table.root,
         split=table.split_name,
         counts={label: {part: counts[label, part] for part in parts} for label in table.labels},
-        ungrouped=sum(photo.group is None for photo in photos),
+        ungrouped=sum(photo.group is None or photo.group.startswith(SAME_SHOT) for photo in photos),
         unreadable=dict(sorted(unreadable.items())),
         exact_copies=photo_sets(exact_sets),
         near_copies=photo_sets(near_sets),

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 
 from leafzoo.errors import InputError, UnreadableImageError
 from leafzoo.images.arrays import from_array
+from leafzoo.images.cmyk_tiff import read_cmyk_with_alpha
 from leafzoo.images.colour import to_srgb
 from leafzoo.images.formats import RefusedError, check_size, open_picture
 
@@ -59,13 +60,17 @@ def read_image(source: ImageSource, *, at_least: int | None = None) -> Image.Ima
 
 def decode(file: BinaryIO, at_least: int | None) -> tuple[Image.Image, Image.Exif]:
     """Decode an open file to its picture and its EXIF tags. Call it inside `reading`."""
-    picture = open_picture(file)
+    picture: Image.Image | None
+    try:
+        picture = open_picture(file)
+    except SyntaxError:  # Pillow's word for a header that it cannot use.
+        if (picture := read_cmyk_with_alpha(file)) is None:
+            raise
     if at_least and picture.format == "JPEG":
         picture.draft(None, (at_least, at_least))
     picture.load()
     exif = _exif_of(picture)
-    # A plain image on the same pixels: the decoder's object would keep the file and its tags alive.
-    return _as_shown(picture._new(picture.im), exif), exif
+    return _as_shown(picture, exif), exif
 
 
 @contextmanager
@@ -101,11 +106,10 @@ def _exif_of(image: Image.Image) -> Image.Exif:
 
 
 def _as_shown(image: Image.Image, exif: Image.Exif) -> Image.Image:
-    image = to_srgb(image)
+    # A plain image on the same pixels, because a decoder's object holds on to its file and its tags.
+    image = to_srgb(image._new(image.im))
     if (turn := _TO_UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1))) is not None:
         image = image.transpose(turn)
     # Without its tags and profile, the result can be read again and stay the same.
     image.info = {}
-    if hasattr(image, "_exif"):
-        image._exif = None
     return image
