@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,68 @@ def test_data():
 @pytest.fixture(scope="session")
 def sample(test_data):
     return test_data / "sample"
+
+
+@pytest.fixture(scope="session")
+def drawings(tmp_path_factory):
+    """A folder of 20 drawn leaves in each of three classes. Copy it before you change it."""
+    from leafzoo.datasets.drawings import draw_dataset
+
+    return draw_dataset(tmp_path_factory.mktemp("data") / "drawings", per_class=20)
+
+
+@pytest.fixture(scope="session")
+def new_drawings(tmp_path_factory):
+    """Other leaves of the same classes, which no model is trained on."""
+    from leafzoo.datasets.drawings import draw_dataset
+
+    return draw_dataset(tmp_path_factory.mktemp("data") / "new", per_class=15, seed=1)
+
+
+@pytest.fixture(scope="session")
+def split(drawings):
+    import leafzoo
+
+    return leafzoo.load_dataset(drawings).split()
+
+
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory, split, private_cache):
+    """A finished run of a tiny network that tells the drawings apart. Copy it before you change it."""
+    from tiny import tiny_trainer
+
+    folder = tmp_path_factory.mktemp("runs") / "tiny"
+    tiny_trainer(epochs=25, output=folder).fit(split)
+    return folder
+
+
+@pytest.fixture
+def model(run_folder):
+    import leafzoo
+
+    return leafzoo.load_pretrained(run_folder)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run a command in this process, and give its status, stdout and stderr."""
+    from leafzoo.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["leafzoo", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def hub_is_reachable():
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download("timm/mobilenetv4_conv_small.e2400_r224_in1k", "model.safetensors")
+    except Exception as error:
+        pytest.skip(f"the Hugging Face Hub is out of reach ({type(error).__name__})")

@@ -94,7 +94,7 @@ def require_replaceable(folder: Path) -> None:
         is_ours = bool(checksums) if file == CONFIG else _has_checksum(path, checksums.get(file))
         if (path.exists() or path.is_symlink()) and not is_ours:
             raise InputError(
-                f'saving would replace "{path}", which leafzoo did not write or which has been changed since. '
+                f'saving would replace "{path}", which leafzoo did not write or which has since changed. '
                 "Move that file or choose another folder."
             )
 

@@ -36,13 +36,13 @@ def _download(repository: str, file: str, revision: str | None) -> Path:
         raise InputError(f'"{repository}" is no valid name for a Hub repository.') from error
     except errors.RepositoryNotFoundError as error:
         raise DownloadError(
-            f'the Hub has no repository "{repository}" that you may read. If it is private, run `hf auth login`.'
+            f'the Hub has no repository "{repository}" that you may read. If it is private: `hf auth login`.'
         ) from error
     except errors.RevisionNotFoundError as error:
         raise DownloadError(f'the Hub repository "{repository}" has no revision "{revision}".') from error
     except errors.LocalEntryNotFoundError as error:
         raise DownloadError(
-            f'{file} of "{repository}" is not in the cache, and the Hub is out of reach or refused the request.'
+            f'{file} of "{repository}" is not cached, and the Hub is out of reach or refused the request.'
         ) from error
     except errors.EntryNotFoundError as error:
         raise DownloadError(

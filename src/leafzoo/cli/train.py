@@ -70,9 +70,9 @@ def train(
         tell("Interrupted. The same command resumes after the last finished epoch.")
         raise
     if os.environ.get("RANK", "0") == "0":
-        tell(
-            f"Saved. Try it with: leafzoo predict PHOTO --model {shlex.quote(os.path.join(os.curdir, output))}"
-        )  # noqa: PTH118
+        # A bare folder name could be taken for a zoo model's.
+        folder = str(output) if len(output.parts) > 1 else f"./{output}"
+        tell(f"Saved. Try it with: leafzoo predict PHOTO --model {shlex.quote(folder)}")
         print(
             trainer.result
             or "No test photo was scored: the classes need more photos, or more groups of them."

@@ -85,7 +85,7 @@ def _as_photo(image: Any) -> Any:
         return array
     if not (array.min() >= -0.001 and array.max() <= 1.001):
         raise InputError(
-            f"a Dataset's float images must lie in 0..1, not in {array.min():.2f}..{array.max():.2f}. Drop its "
-            "Normalize step: leafzoo normalises, so that training, prediction and export do it alike."
+            f"a Dataset's float images must lie in 0..1, not in {array.min():.2f}..{array.max():.2f}. "
+            "Drop its Normalize step: leafzoo normalises, alike in training, prediction and export."
         )
     return (array.clip(0, 1) * 255).round().astype(np.uint8)

@@ -147,7 +147,7 @@ def _notes_on_gaps(result: Evaluation) -> Iterable[str]:
         classes = ", ".join(f'"{label}" ({count:,})' for label, count in result.unknown_labels.items())
         yield f"Not scored, because the model does not know them: {classes}."
     if absent := [label for label in result.labels if label not in result.per_class]:
-        yield f"No photo to score for {len(absent)} of the model's {len(result.labels)} labels: {_some(absent)}."
+        yield f"No photo for {len(absent)} of the model's {len(result.labels)} labels: {_some(absent)}."
 
 
 def _some(names: Iterable[str], most: int = 4) -> str:

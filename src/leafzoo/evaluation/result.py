@@ -147,7 +147,7 @@ class Evaluation:
         }
 
     def __str__(self) -> str:
-        rows = [(label, row.support, *row[:3]) for label, row in self.per_class.items()]
+        rows: list[Any] = [(label, row.support, *row[:3]) for label, row in self.per_class.items()]
         for average in ("macro", "weighted"):
             scores = (getattr(self, f"{average}_{score}") for score in ("precision", "recall", "f1"))
             rows.append((f"({average} average)", self.photos, *scores))
@@ -165,4 +165,5 @@ class Evaluation:
         )
 
     def __repr__(self) -> str:
-        return f"<Evaluation: {counted(self.photos, 'photo')}, accuracy {self.accuracy:.3f}, macro-F1 {self.macro_f1:.3f}>"
+        scores = f"accuracy {self.accuracy:.3f}, macro-F1 {self.macro_f1:.3f}"
+        return f"<Evaluation: {counted(self.photos, 'photo')}, {scores}>"

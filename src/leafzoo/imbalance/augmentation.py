@@ -31,7 +31,7 @@ class Augmentation(Settings):
         crop: The largest share of the area that a random resized crop cuts away.
         elastic: The strength of elastic warping, as torchvision's ``alpha``; 50 is usual.
         elastic_sigma: The smoothness of elastic warping, in pixels.
-        fill: The grey level of uncovered corners, from 0 (black) to 1 (white). By default the photo is mirrored.
+        fill: The grey level of uncovered corners, from 0 (black) to 1 (white). None mirrors the photo.
         brightness: The largest change of brightness, as a share.
         contrast: The largest change of contrast, as a share.
         saturation: The largest change of saturation, as a share.

@@ -81,7 +81,7 @@ def export_graph(model: Classifier) -> onnx.ModelProto:
 def _probes(size: int) -> Pixels:
     """Smooth patches of colour, because white noise saturates a model and would hide a difference."""
     patches = np.random.default_rng(0).integers(40, 200, (4, 6, 6, 3), dtype=np.uint8)
-    return np.stack([Image.fromarray(patch).resize((size, size)) for patch in patches])
+    return np.stack([np.asarray(Image.fromarray(patch).resize((size, size))) for patch in patches])
 
 
 def _describe(graph: onnx.ModelProto, metadata: dict[str, str]) -> None:

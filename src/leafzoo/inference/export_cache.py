@@ -38,7 +38,7 @@ class CachedExport(OnnxPredictor):
 
 
 def cached_export(checkpoint: Checkpoint, load: Callable[[], "Classifier"]) -> CachedExport:
-    """A file is named after what it was made from and after its own content, so a stale or damaged one is never used."""
+    """A file is named after its source and its own content, so a stale or damaged one is never used."""
     folder = cache_folder() / "exports"
     origin = _short_hash(json.dumps([checkpoint.config.to_dict(checkpoint.checksums), __version__]).encode())
     with suppress(OSError, CheckpointError):
@@ -59,9 +59,7 @@ def cached_export(checkpoint: Checkpoint, load: Callable[[], "Classifier"]) -> C
         for old in sorted(folder.glob("*.onnx"), key=lambda path: -path.stat().st_mtime)[_KEPT_EXPORTS:]:
             old.unlink(missing_ok=True)
     except OSError as error:
-        tell(
-            f"Cannot write to the cache ({error.strerror}), so the next use will be as slow. Set LEAFZOO_CACHE."
-        )
+        tell(f"Cannot write to the cache ({error.strerror}), so each use is as slow. Set LEAFZOO_CACHE.")
     return CachedExport(graph, checkpoint)
 
 

@@ -8,7 +8,7 @@ from leafzoo.labels import canonical_label, typed_label
 def match_labels(names: Sequence[str], model_labels: Sequence[str]) -> dict[str, int]:
     """The position among ``model_labels`` of each name that the model knows.
 
-    A name matches as typed, or else through the vocabulary if exactly one of the model's labels means the same.
+    A name matches as typed, or else through the vocabulary if just one of those labels means the same.
     """
     as_typed = {typed_label(label): position for position, label in enumerate(model_labels)}
     meanings = [canonical_label(label) for label in model_labels]

@@ -55,7 +55,8 @@ def require_as_good(
 ) -> str:
     """Compare the guesses of the float and the int8 graph. Returns a summary, or raises it."""
     right_before, right_after = before == targets, after == targets
-    summary = f"accuracy on {len(targets):,} other photos is {right_before.mean():.1%} in float and {right_after.mean():.1%} in int8"
+    scores = f"{right_before.mean():.1%} in float and {right_after.mean():.1%} in int8"
+    summary = f"accuracy on {len(targets):,} other photos is {scores}"
     advice = "Nothing was written. Export without int8, or give more photos."
     if right_before.sum() - right_after.sum() > _LARGEST_LOSS * len(targets):
         raise ExportError(f"int8 loses more than 1 point: {summary}. {advice}")
@@ -65,20 +66,21 @@ def require_as_good(
         if had - has > max(1, had / 3):
             total = int((targets == target).sum())
             raise ExportError(
-                f'in int8, the recall of "{labels[target]}" collapses from {had} to {has} of {total} photos. {advice}'
+                f'in int8, the recall of "{labels[target]}" collapses from {had} to {has} of {total} photos. '
+                + advice
             )
     return f"Checked: {summary}."
 
 
 def _divide(photos: PhotoTable, model: Predictor) -> tuple[PhotoTable, PhotoTable, NDArray[np.int64]]:
-    """Calibrate on photos that the model has seen where possible, because unseen ones make the harder check."""
+    """Calibrate on seen photos where possible, because unseen ones make the harder check."""
     positions = match_labels(photos.labels, model.labels)
     photos = photos.take(
         np.array([photo.label in positions for photo in photos.photos], dtype=bool)
     ).readable()
     if len(photos) < _FEWEST_PHOTOS:
         raise InputError(
-            f"int8 needs {_FEWEST_PHOTOS} or more readable photos with the model's labels, and found {len(photos)}."
+            f"int8 needs {_FEWEST_PHOTOS} readable photos with the model's labels, and found {len(photos)}."
         )
     is_seen = model.seen.overlap(photos).any if model.seen else np.zeros(len(photos), dtype=bool)
     count = max(min(_CALIBRATION_PHOTOS, len(photos) // 3), len(positions))

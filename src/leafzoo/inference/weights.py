@@ -40,14 +40,14 @@ def load_network(checkpoint: Checkpoint, network: nn.Module | None = None) -> nn
         if config.architecture == UNREGISTERED:
             raise CheckpointError(
                 f'"{checkpoint.name}" holds a network that was never registered. In Python, load it with '
-                "load_pretrained(folder, network=MyNet()); model.export() then makes a file that needs no code."
+                "load_pretrained(folder, network=MyNet()). Its export() then needs no code."
             )
         try:
             network = rebuild(config)
         except InputError as error:
             raise CheckpointError(
-                f'cannot build the network of "{checkpoint.name}": {error} If it is your own, first import the '
-                "code that registers it (`leafzoo --import FILE ...`)."
+                f'cannot build the network of "{checkpoint.name}": {error} If it is your own, '
+                "first import the code that registers it (`leafzoo --import FILE ...`)."
             ) from error
     try:
         weights = load_file(checkpoint.folder / WEIGHTS)

@@ -24,7 +24,7 @@ def find_head(network: nn.Module) -> Head:
 
 @torch.no_grad()
 def relabel_head(network: nn.Module, old_labels: Sequence[str], new_labels: Sequence[str]) -> None:
-    """Give the head one row for each new label. A label keeps its row by name, and a new one starts at zero."""
+    """Give the head a row for each label. A known label keeps its row, and a new one starts at zero."""
     head = find_head(network)
     if len(head.weight) != len(old_labels):
         raise InputError(f"cannot give {type(network).__name__} new labels: its last layer is not its head.")

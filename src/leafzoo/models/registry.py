@@ -78,7 +78,7 @@ def is_registered(name: str) -> bool:
 
 
 def list_models(pattern: str | None = None) -> list[str]:
-    """Our architectures, yours and the recommended backbones; or all of timm's that match, as in ``"resnet*"``."""
+    """Our architectures, yours and the usual backbones; or all that match a pattern such as ``resnet*``."""
     return timm.list_models(pattern) if pattern else [*sorted(default_cfgs), *RECOMMENDED_BACKBONES]
 
 

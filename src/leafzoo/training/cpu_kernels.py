@@ -22,7 +22,7 @@ _WINOGRAD_TILES = 64
 
 @contextmanager
 def faster_cpu_kernels(network: nn.Module) -> Iterator[None]:
-    swapped = []
+    swapped: list[tuple[nn.Module, str, Any]] = []
     for layer in network.modules():
         if type(layer) is nn.Conv2d and layer.padding_mode == "zeros":
             swapped.append((layer, "_conv_forward", partial(_convolve, layer)))

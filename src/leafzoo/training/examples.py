@@ -35,6 +35,7 @@ class Examples:
         self._cache: PixelCache | None = None
         self._afresh: ForeignPhotos | None = None
         self.unreadable: dict[str, str] = {}
+        self.names: list[str] = []
         self.table = as_table(data)
         if self.table is None:
             self._afresh = ForeignPhotos(data, preprocessing, labels)

@@ -39,7 +39,7 @@ class PhotoFeed:
         self._device = next(network.parameters()).device
         self._normalise = Normalise(preprocessing).to(self._device)
         self._layout = _fastest_layout(network, preprocessing.size, self._device)
-        network.to(memory_format=self._layout)  # type: ignore[call-overload]
+        network.to(memory_format=self._layout)
 
     def training_batch(self, indices: Indices) -> Tensor:
         aliased = (torch.rand(len(indices)) < self._recipe.aliasing).numpy()

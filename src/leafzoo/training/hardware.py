@@ -13,6 +13,7 @@ from accelerate.state import AcceleratorState, GradientState, PartialState
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list, gather_object
 
 from leafzoo.errors import InputError, LeafzooError, TrainingError
+from leafzoo.terminal import counted
 from leafzoo.training.recipe import Recipe
 
 Result = TypeVar("Result")
@@ -45,8 +46,8 @@ def accelerator_for(recipe: Recipe, device: str) -> Iterator[Accelerator]:
         if not _is_out_of_memory(error):
             raise
         raise TrainingError(
-            f"the {device.upper()} ran out of memory at batch size {recipe.batch_size}. Lower batch_size (and raise "
-            "accumulation to keep the update's size), lower image_size, or set gradient_checkpointing."
+            f"the {device.upper()} ran out of memory at batch size {recipe.batch_size}. Lower batch_size "
+            "(raise accumulation to make up for it) or image_size, or set gradient_checkpointing."
         ) from error
     finally:
         for state, content in zip(states, before, strict=True):
@@ -77,7 +78,8 @@ def from_all(value: Result) -> list[Result]:
 
 def describe(accelerator: Accelerator) -> str:
     device = accelerator.device
-    cpu = f"{torch.get_num_threads()} CPU threads ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
+    instructions = f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}"
+    cpu = f"{counted(torch.get_num_threads(), 'CPU thread')} ({instructions})"
     name = {"cpu": cpu, "mps": "an Apple GPU"}.get(device.type) or torch.cuda.get_device_name(device)
     return name if accelerator.num_processes == 1 else f"{accelerator.num_processes} x {name}"
 

@@ -194,7 +194,8 @@ class Loop:
     def _summary(self, row: dict[str, float]) -> str:
         line = f"Epoch {row['epoch']}/{self._epochs}: loss {row['train_loss']:.3f}"
         if "val_loss" in row:
-            line += f"; validation loss {row['val_loss']:.3f}, accuracy {row['val_accuracy']:.3f}, macro-F1 {row['val_macro_f1']:.3f}"
+            line += f"; validation loss {row['val_loss']:.3f}, accuracy {row['val_accuracy']:.3f}"
+            line += f", macro-F1 {row['val_macro_f1']:.3f}"
         return f"{line} ({row['seconds']:.0f} s)"
 
 

@@ -127,7 +127,7 @@ class PixelCache:
         fitting = missing[: self._make_room(len(missing) * self._row.itemsize) // self._row.itemsize]
         if len(fitting) < len(missing):
             tell(
-                f"The pixel cache has no room for {len(missing) - len(fitting):,} photos; they are decoded in every epoch."
+                f"The pixel cache is full, so {len(missing) - len(fitting):,} photos are decoded every epoch."
             )
         per_shard = max(1, _SHARD_BYTES // self._row.itemsize)
         with progress("Decoding photos", len(fitting)) as advance:

@@ -70,7 +70,7 @@ class RunData:
             )
         elif repeated.any():
             self.notes.append(
-                f"Left out {counted(int(repeated.sum()), 'validation photo')} with a copy or group in the training part."
+                f"Left out {counted(int(repeated.sum()), 'validation photo')} tied to the training part."
             )
             return val.take(~repeated)
         return val

@@ -176,8 +176,9 @@ class Session:
         for note in data.notes:
             self._tell(f"Note: {note}")
         self._tell(
-            f"Training {self._config.architecture} on {counted(len(data.train), 'photo')} of {len(data.labels)} classes "
-            f"({len(data.val or ()):,} to validate) at {self._config.preprocessing.size} px, with {describe(self._accelerator)}."
+            f"Training {self._config.architecture} at {self._config.preprocessing.size} px on "
+            f"{counted(len(data.train), 'photo')} of {len(data.labels)} classes "
+            f"({len(data.val or ()):,} more validate), with {describe(self._accelerator)}."
         )
 
     def _identity(self, data: RunData, split: Split | None) -> dict[str, Any]:

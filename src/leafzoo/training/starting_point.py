@@ -61,7 +61,7 @@ class StartingPoint:
                 not is_registered(recipe.model) if recipe.pretrained is None else recipe.pretrained
             )
             self.preprocessing = self._input_of(defaults, keep_size=is_registered(recipe.model))
-            published = f"{defaults.get('hf_hub_id', recipe.model)} (licence: {defaults.get('license', 'not stated')})"
+            published = f"{defaults.get('hf_hub_id')} (licence: {defaults.get('license', 'not stated')})"
             self.description = published if self._pretrained else "random weights"
 
     def _input_of(self, defaults: dict, *, keep_size: bool) -> Preprocessing:
@@ -154,7 +154,8 @@ def _require_fit(network: nn.Module, size: int, labels: tuple[str, ...]) -> None
             logits = network(torch.zeros(2, 3, size, size))
     except (RuntimeError, AssertionError, ValueError) as error:
         raise InputError(
-            f"the network fails on photos of {size} x {size} pixels ({first_line(error)}). Set image_size to what it takes."
+            f"the network fails on photos of {size} x {size} pixels ({first_line(error)}). "
+            "Set image_size to what it takes."
         ) from error
     found = tuple(logits.shape[1:]) if isinstance(logits, torch.Tensor) else type(logits).__name__
     if found != (len(labels),):

@@ -88,7 +88,7 @@ class Trainer:
             )
 
     def run(self, data: PhotoTable | StrPath, root: StrPath | None = None) -> Classifier:
-        """What ``leafzoo train`` does: choose and split photos as the recipe's ``data`` says, then ``fit``."""
+        """What ``leafzoo train`` does: choose and split photos by the recipe's ``data``, then ``fit``."""
         selection, seed = self.recipe.data, self.recipe.seed
         table = selection.load(data, root, seed=seed)
         with self._session() as session:

@@ -1,0 +1,51 @@
+import pytest
+from huggingface_hub import constants
+from stand_in_hub import stand_in_hub
+from tiny import same_weights
+
+import leafzoo
+from leafzoo.errors import LeafzooError
+
+
+@pytest.fixture
+def hub(run_folder, tmp_path, monkeypatch):
+    with stand_in_hub({"me/tiny": run_folder, "me/empty": tmp_path}) as address:
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        yield
+
+
+@pytest.mark.parametrize("revision", ["", "@v1"])
+def test_a_hub_model_loads_whole_and_then_offline(hub, model, monkeypatch, revision):
+    pulled = leafzoo.load_pretrained(f"hf-hub:me/tiny{revision}")
+    assert same_weights(pulled, model)
+    assert (pulled.config, pulled.seen) == (model.config, model.seen)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert same_weights(leafzoo.load_pretrained(f"hf-hub:me/tiny{revision}"), model)
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [
+        ("me/absent", "no repository"),
+        ("me/tiny@v2", 'no revision "v2"'),
+        ("me/empty", "has no config.json"),
+        ("tiny", "owner/name"),
+    ],
+)
+def test_each_failure_has_its_own_message(hub, address, message):
+    with pytest.raises(LeafzooError, match=message):
+        leafzoo.load_pretrained(f"hf-hub:{address}")
+
+
+def test_without_a_network_weights_are_an_error_and_never_random(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(LeafzooError, match="out of reach"):
+        leafzoo.load_pretrained("hf-hub:me/tiny")
+    with pytest.raises(LeafzooError, match="cannot get the pretrained weights"):
+        leafzoo.create_model("resnet18", pretrained=True)
