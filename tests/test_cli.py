@@ -20,7 +20,7 @@ def photos(drawings, tmp_path, monkeypatch):
 
 
 def modules_after(code):
-    script = f"import sys\ntry:\n    {code}\nexcept SystemExit as stop:\n    assert not stop.code\nprint(*sys.modules)"
+    script = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {code}"
     return set(
         subprocess.run(
             [sys.executable, "-c", script], capture_output=True, text=True, check=True

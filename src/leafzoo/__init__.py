@@ -8,6 +8,7 @@ from leafzoo.version import __version__
 
 if TYPE_CHECKING:
     from leafzoo import datasets as datasets
+    from leafzoo import evaluation as evaluation
     from leafzoo import imbalance as imbalance
     from leafzoo import models as models
     from leafzoo.checkpoints.catalogue import list_pretrained as list_pretrained
@@ -25,8 +26,10 @@ if TYPE_CHECKING:
     from leafzoo.models import create_model as create_model
     from leafzoo.models import list_models as list_models
     from leafzoo.models import register_model as register_model
+    from leafzoo.training.experiments.comparing import compare as compare
     from leafzoo.training.recipe import Recipe as Recipe
     from leafzoo.training.recipe_files import list_recipes as list_recipes
+    from leafzoo.training.recipe_files import list_studies as list_studies
     from leafzoo.training.trainer import Trainer as Trainer
 
 _EXPORTS = {
@@ -38,14 +41,17 @@ _EXPORTS = {
     "Recipe": "training.recipe",
     "Trainer": "training.trainer",
     "audit": "datasets",
+    "compare": "training.experiments.comparing",
     "create_model": "models",
     "datasets": "datasets",
     "evaluate": "evaluation",
+    "evaluation": "evaluation",
     "imbalance": "imbalance",
     "list_datasets": "datasets",
     "list_models": "models",
     "list_pretrained": "checkpoints.catalogue",
     "list_recipes": "training.recipe_files",
+    "list_studies": "training.recipe_files",
     "load_dataset": "datasets",
     "load_pretrained": "inference.loading",
     "models": "models",

@@ -26,6 +26,11 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser() if chosen else user_cache_path("leafzoo")
 
 
+def is_main_process() -> bool:
+    """Under torchrun or accelerate launch, only this process writes and prints results."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to. It becomes ``path`` on success, and is removed on failure."""

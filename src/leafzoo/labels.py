@@ -2,8 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+
+from leafzoo.errors import InputError
 
 HEALTHY = "healthy"
+HEALTH_LABELS = ("diseased", HEALTHY)
 
 # Each label, with the publishers' spellings that differ from it by more than case and punctuation.
 _SPELLINGS: dict[str, tuple[str, ...]] = {
@@ -99,6 +103,33 @@ def split_label(label: str) -> tuple[str | None, str]:
     """``"maize/leaf_blight"`` gives ``("maize", "leaf_blight")``, and ``"rust"`` gives ``(None, "rust")``."""
     crop, slash, condition = label.partition("/")
     return (crop, condition) if slash else (None, label)
+
+
+def crop_and_condition(label: str) -> tuple[str | None, str]:
+    """Like ``split_label``, but it understands a publisher's spelling too."""
+    return split_label(label if "/" in label else canonical_label(label) or label)
+
+
+def species_of(label: str) -> str:
+    """The label's crop, which it must have."""
+    crop = crop_and_condition(label)[0]
+    if crop is None:
+        raise InputError(f'the label "{label}" names no crop. This task needs labels like "maize/rust".')
+    return crop
+
+
+def health_of(label: str) -> str:
+    """``"healthy"`` or ``"diseased"``. Pest damage counts as diseased."""
+    return HEALTH_LABELS[crop_and_condition(label)[1].casefold() == HEALTHY]
+
+
+def head_classes(head: str, labels: Sequence[str]) -> tuple[tuple[str, ...], list[int]]:
+    """The classes of a ``"species"`` or ``"health"`` head, and the position among them of each label."""
+    if head not in ("species", "health"):
+        raise InputError(f'a head must be called "label", "species" or "health", not "{head}".')
+    names = [species_of(label) if head == "species" else health_of(label) for label in labels]
+    classes = tuple(sorted(set(names))) if head == "species" else HEALTH_LABELS
+    return classes, [classes.index(name) for name in names]
 
 
 def typed_label(name: str) -> str:

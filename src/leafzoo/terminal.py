@@ -1,5 +1,9 @@
-"""Terminal output in which users' text stays text. Progress and warnings go to stderr."""
+"""Output for terminals, CSV and Markdown, in which users' text stays text."""
 
+import csv
+import html
+import io
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,7 +31,7 @@ def printable(text: object) -> str:
 
 
 def tell(message: str) -> None:
-    """Print one line of progress or a warning."""
+    """Print one line of progress or a warning, to stderr."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
@@ -84,6 +88,23 @@ def tracked(items: Iterable[Item], description: str, total: int) -> Iterator[Ite
 def csv_cell(value: object) -> object:
     """Keep a spreadsheet from running text as a formula, by the apostrophe that marks text there."""
     if not isinstance(value, str):
-        return round(value, 6) if isinstance(value, float) else value
+        return float(f"{value:.6g}") if isinstance(value, float) else value
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def csv_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(csv_cell, row) for row in (header, *rows))
+    return text.getvalue()
+
+
+def markdown_text(value: object) -> str:
+    """Escape what Markdown or HTML would take for markup. An underscore inside a word is none."""
+    escaped = re.sub(r"([\\`*\[\]|$~!#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", printable(value))
+    return html.escape(escaped, quote=False)
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
+    return "\n".join("| " + " | ".join(map(markdown_text, line)) + " |" for line in lines)

@@ -7,7 +7,7 @@ import leafzoo
 from leafzoo import Recipe
 from leafzoo.errors import InputError
 from leafzoo.training.optimisation import deal_batches, learning_rate
-from leafzoo.training.recipe_files import parse_overrides
+from leafzoo.training.recipe_files import nested, parse_assignments
 
 
 @pytest.mark.parametrize("name", leafzoo.list_recipes())
@@ -44,7 +44,9 @@ def test_a_file_from_notepad_lists_all_its_augmentations(tmp_path):
 
 
 def test_overrides_are_typed_and_nested():
-    found = parse_overrides(["epochs=3", "optimizer=sgd", "augmentation.hflip=0.5", "pretrained=false"])
+    found = nested(
+        parse_assignments(["epochs=3", "optimizer=sgd", "augmentation.hflip=0.5", "pretrained=false"])
+    )
     assert found == {"epochs": 3, "optimizer": "sgd", "augmentation": {"hflip": 0.5}, "pretrained": False}
 
 

@@ -286,7 +286,7 @@ def test_reused_features_train_the_same_head(split, monkeypatch):
 
 
 def test_the_defaults_learn_real_tomato_leaves(hub_is_reachable, sample, cli, tmp_path):
-    assert cli("train", sample / "tomato/train", "--output", tmp_path, "--epochs", 6)[0] == 0
+    assert cli("train", sample / "tomato/train", "--output", tmp_path, "--epochs", 12)[0] == 0
     status, out, _ = cli("evaluate", tmp_path, sample / "tomato/val", "--format", "json", "--engine", "torch")
     scores = json.loads(out)
     assert (status, len(scores["labels"])) == (0, 10)

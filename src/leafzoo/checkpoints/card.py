@@ -1,11 +1,10 @@
 """The model card, generated from a checkpoint's configuration."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 
 from leafzoo.checkpoints.config import UNREGISTERED, ModelConfig, Provenance
-from leafzoo.terminal import printable
+from leafzoo.terminal import markdown_table, markdown_text
 
 _FRONT_MATTER = (
     "---\nlibrary_name: timm\npipeline_tag: image-classification\ntags:\n- leafzoo\n- agriculture\n---"
@@ -23,7 +22,7 @@ def model_card(config: ModelConfig) -> str:
     network = ", network=MyNet()" if config.architecture == UNREGISTERED else ""
     blocks = [
         _FRONT_MATTER,
-        f"# {_text(config.architecture)}, {len(config.labels)} labels",
+        f"# {markdown_text(config.architecture)}, {len(config.labels)} labels",
         f"An image classifier for {size} x {size} pixels, saved by leafzoo.",
         f'```python\nimport leafzoo\n\nmodel = leafzoo.load_pretrained("this/folder"{network})\n'
         'print(model.predict("leaf.jpg").label)\n```',
@@ -45,9 +44,9 @@ def _data(labels: Sequence[str], made: Provenance) -> list[str]:
     counts = [(label, data.train_counts.get(label, 0), data.val_counts.get(label, 0)) for label in labels]
     return [
         "## Data",
-        _text(f"Trained on {data.name}{split}. {data.credit}".strip()),
+        markdown_text(f"Trained on {data.name}{split}. {data.credit}".strip()),
         _bullets(data.notes),
-        _table(("label", "training photos", "validation photos"), counts),
+        markdown_table(("label", "training photos", "validation photos"), counts),
     ]
 
 
@@ -65,7 +64,7 @@ def _scores(made: Provenance) -> list[str]:
         f"On the {scores['photos']:,} photos of the test part: accuracy {scores['accuracy']:.3f}, "
         f"balanced accuracy {scores['balanced_accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f}.",
         _bullets(note for note in scores["notes"] if note not in made.data.notes),
-        _table(("label", "test photos", "precision", "recall", "F1"), rows),
+        markdown_table(("label", "test photos", "precision", "recall", "F1"), rows),
     ]
 
 
@@ -76,18 +75,8 @@ def _training(made: Provenance) -> list[str]:
         f"Trained with leafzoo {made.leafzoo_version} on {made.hardware}. "
         "The licences of the data and of the starting weights apply to this model."
     )
-    return ["## Training", _text(summary), recipe]
-
-
-def _text(value: object) -> str:
-    escaped = re.sub(r"([\\`*\[\]|$~!#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", printable(value))
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return ["## Training", markdown_text(summary), recipe]
 
 
 def _bullets(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {_text(line)}" for line in lines)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
-    return "\n".join("| " + " | ".join(map(_text, line)) + " |" for line in lines)
+    return "\n".join(f"- {markdown_text(line)}" for line in lines)

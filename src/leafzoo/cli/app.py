@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from leafzoo.cli.audit import audit
+from leafzoo.cli.compare import compare
 from leafzoo.cli.demo import demo
 from leafzoo.cli.download import download
 from leafzoo.cli.evaluate import evaluate
@@ -23,7 +24,7 @@ from leafzoo.version import __version__
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (predict, train, evaluate, export, audit, download, demo):
+for command in (predict, train, evaluate, compare, export, audit, download, demo):
     app.command()(command)
 app.command("list")(list_all)
 

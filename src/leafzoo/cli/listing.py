@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from leafzoo.terminal import text_table
+from leafzoo.training.recipe_files import RECIPES, STUDIES, Shelf
 
 
 class Kind(StrEnum):
     pretrained = "pretrained"
     datasets = "datasets"
+    studies = "studies"
     recipes = "recipes"
     models = "models"
 
@@ -20,16 +22,17 @@ def list_all(
         Kind | None, typer.Argument(help="List one kind only. Architectures are listed by `models`.")
     ] = None,
 ) -> None:
-    """List the trained models, datasets, recipes and architectures."""
+    """List the trained models, datasets, studies, recipes and architectures."""
     sections = {
         Kind.pretrained: _pretrained,
         Kind.datasets: _datasets,
+        Kind.studies: _studies,
         Kind.recipes: _recipes,
         Kind.models: _models,
     }
     if kind is None:
         hint = "`leafzoo list models` lists the architectures that can be trained."
-        print(_pretrained(), _datasets(), _recipes(), hint, sep="\n\n")
+        print(_pretrained(), _datasets(), _studies(), _recipes(), hint, sep="\n\n")
     else:
         print(sections[kind]())
 
@@ -55,9 +58,15 @@ def _datasets() -> str:
 
 
 def _recipes() -> str:
-    from leafzoo.training.recipe_files import list_recipes, recipe_summary
+    return _shelf(RECIPES)
 
-    return text_table(("recipe", "what"), [(name, recipe_summary(name)) for name in list_recipes()], left=2)
+
+def _studies() -> str:
+    return _shelf(STUDIES)
+
+
+def _shelf(shelf: Shelf) -> str:
+    return text_table((shelf.kind, "what"), [(name, shelf.summary(name)) for name in shelf.names()], left=2)
 
 
 def _models() -> str:

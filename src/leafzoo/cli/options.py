@@ -46,6 +46,24 @@ EngineOption = Annotated[
 ]
 
 
+Epochs = Annotated[int | None, typer.Option(help="The most passes over the training photos.")]
+ImageSize = Annotated[int | None, typer.Option(help="The side of the input, in pixels.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any other setting, as in augmentation.rotation=10."),
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+
+
+def settings(changes: list[str] | None, flags: dict[str, Any], selection: dict[str, Any]) -> dict[str, Any]:
+    """The changes to a recipe that ``--set``, the recipe's own options and the data's options ask for."""
+    from leafzoo.training.recipe_files import nested, parse_assignments
+
+    return nested(
+        parse_assignments(changes or ()) | flags | {f"data.{key}": value for key, value in selection.items()}
+    )
+
+
 def given(**values: Any) -> dict[str, Any]:
     """The options that the user gave, as plain values."""
     return {

@@ -70,11 +70,12 @@ def _print_table(rows: Iterable[Row], width: int) -> None:
             line = f"{'error':{width}}  {'':10}  {row['path']}: {row['error']}"
         else:
             line = f"{row['label']:{width}}  {row['confidence']:10.1%}  {row['path']}"
+            line += f" ({row['note']})" if row["note"] else ""
         print(printable(line), flush=True)
 
 
 def _print_csv(rows: Iterable[Row]) -> None:
-    columns = ("path", "label", "crop", "condition", "confidence", "error")
+    columns = ("path", "label", "crop", "condition", "confidence", "note", "error")
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(columns)
     for row in rows:

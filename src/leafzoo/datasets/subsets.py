@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from leafzoo.datasets.photo import Photo, stable_hash
 from leafzoo.errors import InputError, unknown_name
-from leafzoo.labels import HEALTHY, canonical_label, split_label, typed_label
+from leafzoo.labels import HEALTHY, health_of, species_of, typed_label
 
 if TYPE_CHECKING:
     from leafzoo.datasets.table import PhotoTable
@@ -33,7 +33,7 @@ def species(table: PhotoTable) -> PhotoTable:
 
 def health(table: PhotoTable) -> PhotoTable:
     """The same photos, labelled ``diseased`` or ``healthy``. Pest damage counts as diseased."""
-    healthy = [label for label in table.labels if _crop_and_condition(label)[1].casefold() == HEALTHY]
+    healthy = [label for label in table.labels if health_of(label) == HEALTHY]
     if not healthy:
         raise InputError(f'"{table.name}" has no class called "healthy" or "<crop>/healthy".')
     diseased = [label for label in table.labels if label not in healthy]
@@ -96,15 +96,5 @@ def _interleave(lists: Iterable[list[int]]) -> list[int]:
     return [item for _, item in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _crop_and_condition(label: str) -> tuple[str | None, str]:
-    return split_label(label if "/" in label else canonical_label(label) or label)
-
-
 def _crops(table: PhotoTable) -> dict[str, str]:
-    crops = {}
-    for label in table.labels:
-        crop = _crop_and_condition(label)[0]
-        if crop is None:
-            raise InputError(f'the label "{label}" names no crop. This task needs labels like "maize/rust".')
-        crops[label] = crop
-    return crops
+    return {label: species_of(label) for label in table.labels}

@@ -15,7 +15,7 @@ from leafzoo.evaluation.result import Evaluation
 from leafzoo.files import StrPath
 from leafzoo.inference.loading import load_pretrained
 from leafzoo.inference.matching import match_labels
-from leafzoo.inference.predictor import Predictor
+from leafzoo.inference.predictor import PROBABILITIES, Predictor
 from leafzoo.preprocessing import Pixels
 from leafzoo.terminal import counted, tracked
 from leafzoo.threads import map_in_threads
@@ -59,10 +59,12 @@ def _evaluate_table(model: Predictor, table: PhotoTable, include_seen: bool) -> 
     if not model.all_photos_recorded:
         notes.append(f"{NOT_CHECKED}: the model has no full record of its photos.")
     pixels = map_in_threads(model.preprocessing.pixels, table.paths)
+    scores = model.score_all(tracked(pixels, "Scoring", len(table)))
     return Evaluation(
         labels=model.labels,
         targets=np.array([positions[table.labels[target]] for target in table.targets], dtype=np.int64),
-        probabilities=model.score_all(tracked(pixels, "Scoring", len(table))),
+        probabilities=scores.pop(PROBABILITIES),
+        head_probabilities=scores,
         data=f"{table.name} ({table.split_name} split, {table.part} part)" if table.part else table.name,
         paths=table.paths,
         groups=table.groups,
@@ -115,12 +117,14 @@ def _evaluate_foreign(model: Predictor, photos: ForeignPhotos) -> Evaluation:
                 names.append(name)
                 yield pixels
 
-    probabilities = model.score_all(tracked(read(), "Scoring", len(photos)))
+    scores = model.score_all(tracked(read(), "Scoring", len(photos)))
     positions, unknown = _known_labels(names, model)
+    scores = {head: rows[[name in positions for name in names]] for head, rows in scores.items()}
     return Evaluation(
         labels=model.labels,
         targets=np.array([positions[name] for name in names if name in positions], dtype=np.int64),
-        probabilities=probabilities[[name in positions for name in names]],
+        probabilities=scores.pop(PROBABILITIES),
+        head_probabilities=scores,
         data="a Dataset",
         unreadable=unreadable,
         unknown_labels=unknown,

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leafzoo.errors import unknown_name
+from leafzoo.labels import head_classes
 from leafzoo.terminal import counted, printable, text_table
 
-_SUMMARY = (
+METRICS = (
     "accuracy",
     "balanced_accuracy",
     "macro_precision",
@@ -39,6 +41,7 @@ class Evaluation:
         labels: The model's labels. They order ``targets``, ``probabilities`` and ``confusion_matrix``.
         targets: The true class of each scored photo.
         probabilities: The model's output for each scored photo.
+        head_probabilities: The output of each further head, if the model has several.
         data: The name of the data, with its split and part.
         paths: The scored photos' files, if they came from a table.
         groups: The scored photos' groups, where known.
@@ -53,6 +56,7 @@ class Evaluation:
     labels: tuple[str, ...]
     targets: NDArray[np.int64]
     probabilities: NDArray[np.float32]
+    head_probabilities: dict[str, NDArray[np.float32]] = field(default_factory=dict)
     data: str = ""
     paths: tuple[Path, ...] = ()
     groups: tuple[str | None, ...] = ()
@@ -93,6 +97,18 @@ class Evaluation:
             for index, precision, recall, f1, support in zip(present, *columns, strict=True)
         }
 
+    @cached_property
+    def heads(self) -> dict[str, "Evaluation"]:
+        """The scores of each further head, such as ``heads["species"].accuracy``."""
+        heads = {}
+        for head, probabilities in self.head_probabilities.items():
+            classes, positions = head_classes(head, self.labels)
+            targets = np.array(positions)[self.targets]
+            heads[head] = Evaluation(
+                classes, targets, probabilities, data=self.data, paths=self.paths, groups=self.groups
+            )
+        return heads
+
     def _average(self, score: str, *, weighted: bool = False) -> float:
         rows = self.per_class.values()
         weights = [row.support for row in rows] if weighted else None
@@ -130,13 +146,22 @@ class Evaluation:
     def weighted_f1(self) -> float:
         return self._average("f1", weighted=True)
 
+    def metric(self, name: str) -> float:
+        """One of the overall scores, by its name."""
+        if name not in METRICS:
+            raise unknown_name("metric", name, METRICS)
+        return getattr(self, name)
+
     def to_dict(self) -> dict[str, Any]:
         """The scores as plain values, ready for JSON. They hold no absolute path."""
         return {
             "data": self.data,
             "photos": self.photos,
-            **{name: getattr(self, name) for name in _SUMMARY},
+            **{name: getattr(self, name) for name in METRICS},
             "per_class": {label: scores._asdict() for label, scores in self.per_class.items()},
+            "heads": {
+                head: {name: getattr(scores, name) for name in METRICS} for head, scores in self.heads.items()
+            },
             "labels": list(self.labels),
             "confusion_matrix": self.confusion_matrix.tolist(),
             "unreadable": self.unreadable,
@@ -158,7 +183,12 @@ class Evaluation:
             [
                 printable(f"{counted(self.photos, 'photo')} of {self.data}"),
                 f"accuracy {self.accuracy:.3f}, balanced accuracy {self.balanced_accuracy:.3f}, "
-                f"macro-F1 {self.macro_f1:.3f}\n",
+                f"macro-F1 {self.macro_f1:.3f}",
+                *(
+                    f"{head} head: accuracy {scores.accuracy:.3f}, macro-F1 {scores.macro_f1:.3f}"
+                    for head, scores in self.heads.items()
+                ),
+                "",
                 text_table(("label", "photos", "precision", "recall", "F1"), cells) + "\n" * bool(self.notes),
                 *(printable(f"Note: {note}") for note in self.notes),
             ]

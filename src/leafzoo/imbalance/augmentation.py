@@ -64,8 +64,16 @@ class Augmentation(Settings):
     def __bool__(self) -> bool:
         return any(getattr(self, setting.name) for setting in fields(self) if setting.name not in _MODIFIERS)
 
-    def __call__(self, images: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """Return changed copies. ``generator`` must be on the photos' device; the default is torch's own."""
+    def __call__(
+        self, images: Tensor, generator: torch.Generator | None = None, *, only: Tensor | None = None
+    ) -> Tensor:
+        """Return changed copies.
+
+        Args:
+            images: The photos.
+            generator: The source of randomness, on the photos' device. The default is torch's own.
+            only: A flag for each photo to change, such as ``rare_classes(all_targets)[targets]``.
+        """
         if not images.is_floating_point() or images.ndim not in (3, 4) or images.shape[-3] != 3:
             raise InputError(
                 "an Augmentation takes floats in 0..1 of shape (photos, 3, height, width), "
@@ -73,6 +81,8 @@ class Augmentation(Settings):
             )
         if images.ndim == 3:
             return self(images[None], generator)[0]
+        if only is not None:
+            return images.index_put((only,), self(images[only], generator)) if only.any() else images.clone()
         draw = Draws(images, generator)
         images = geometry.flip(images, draw, self.hflip, self.vflip, self.transpose)
         chosen = draw.chance(self.probability).nonzero()[:, 0]

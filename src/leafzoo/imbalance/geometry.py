@@ -38,7 +38,8 @@ def affine_grid(
     turn = torch.stack(rows, dim=1).view(-1, 2, 2)
 
     side = draw.between(1 - crop, 1).sqrt()
-    aspect = draw.either_way(math.log(4 / 3) / 2 if crop else 0).exp()
+    # From 3:4 to 4:3, and less for a slight crop.
+    aspect = draw.either_way(math.log(4 / 3) / 2 * min(1, crop / 0.4)).exp()
     window = torch.stack([side * aspect, side / aspect], dim=1).clamp(max=1)
     centre = draw.either_way(1, 2) * (1 - window) + draw.either_way(2 * shift, 2)
     scale = window / (1 + draw.either_way(zoom, 1))

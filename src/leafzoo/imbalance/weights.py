@@ -35,3 +35,9 @@ def class_weights(
     if mean_one:
         weights /= weights[present].mean()
     return torch.from_numpy(weights).float()
+
+
+def rare_classes(targets: ArrayLike, *, num_classes: int | None = None) -> Tensor:
+    """Whether each class has under half as many photos as the largest."""
+    counts = class_counts(targets, num_classes)
+    return torch.from_numpy(2 * counts < counts.max())

@@ -1,14 +1,12 @@
 """A torch network with its labels and preprocessing."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from leafzoo.checkpoints.config import ModelConfig
@@ -17,7 +15,7 @@ from leafzoo.datasets.seen import SeenPhotos
 from leafzoo.datasets.table import PhotoTable
 from leafzoo.files import StrPath
 from leafzoo.images import ImageSource
-from leafzoo.inference.predictor import Predictor
+from leafzoo.inference.predictor import Predictor, Scores
 from leafzoo.inference.scoring import Normalise, Scorer, to_images
 from leafzoo.inference.weights import save_weights
 from leafzoo.preprocessing import Pixels, Preprocessing
@@ -80,19 +78,17 @@ class Classifier(nn.Module, Predictor):
 
     def scorer(self) -> Scorer:
         """The whole path from uint8 pixels to probabilities, as one module that shares the network."""
-        return Scorer(self.network, self.preprocessing)
+        return Scorer(self.network, self.preprocessing, self.labels)
 
-    def score(self, pixels: Pixels) -> NDArray[np.float32]:
+    def score_heads(self, pixels: Pixels) -> Scores:
         weight = next(self.parameters())
         scorer = self.scorer()
         scorer.normalise.to(weight.device)
-        reduced = weight.dtype in (torch.float16, torch.bfloat16)
-        with (
-            evaluating(self),
-            torch.no_grad(),
-            torch.autocast(weight.device.type, weight.dtype if reduced else None, reduced),
-        ):
-            return scorer(torch.tensor(pixels, device=weight.device)).cpu().numpy()
+        is_half = weight.dtype in (torch.float16, torch.bfloat16)
+        precision = torch.autocast(weight.device.type, weight.dtype) if is_half else nullcontext()
+        with evaluating(self), torch.no_grad(), precision:
+            heads = scorer(torch.tensor(pixels, device=weight.device))
+        return {name: scores.float().cpu().numpy() for name, scores in heads.items()}
 
     def save(self, folder: StrPath, *, dtype: Literal["float32", "float16"] = "float32") -> Path:
         """Write a checkpoint that timm loads too. A file that leafzoo did not write is never replaced.

@@ -17,7 +17,8 @@ from leafzoo.datasets import PhotoTable, SeenPhotos, load_dataset
 from leafzoo.errors import CheckpointError, ExportError, InputError, first_line
 from leafzoo.files import StrPath, atomic_file
 from leafzoo.inference.classifier import Classifier
-from leafzoo.inference.onnx_engine import INPUT, OUTPUT, OnnxPredictor, export_metadata
+from leafzoo.inference.onnx_engine import INPUT, OnnxPredictor, export_metadata
+from leafzoo.inference.predictor import PROBABILITIES
 from leafzoo.preprocessing import Pixels
 from leafzoo.version import __version__
 
@@ -52,13 +53,14 @@ def export_graph(model: Classifier) -> onnx.ModelProto:
     """The float graph, checked against torch at another batch size than it was traced with."""
     model = copy.deepcopy(model).float().cpu().eval()
     probes = _probes(model.preprocessing.size)
+    expected = model.score_heads(probes)
     try:
         with _quiet_exporter():
             program = torch.onnx.export(
                 model.scorer().eval(),
                 (torch.from_numpy(probes[:2]),),
                 input_names=[INPUT],
-                output_names=[OUTPUT],
+                output_names=list(expected),
                 dynamic_shapes=({0: torch.export.Dim("photos")},),
                 opset_version=OPSET,
                 dynamo=True,
@@ -72,7 +74,7 @@ def export_graph(model: Classifier) -> onnx.ModelProto:
     except Exception as error:
         cause = first_line(error.__cause__ or error)
         raise ExportError(f"{type(model.network).__name__} cannot be exported to ONNX: {cause}") from error
-    difference = np.abs(answers - model.score(probes)).max()
+    difference = np.abs(answers - expected[PROBABILITIES]).max()
     if not difference <= _LARGEST_DIFFERENCE:
         raise ExportError(f"the export's probabilities differ from the model's by {difference:.3f}.")
     return graph

@@ -10,13 +10,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
 from leafzoo.checkpoints.config import require_known_format
 from leafzoo.errors import CheckpointError, InputError
-from leafzoo.inference.predictor import Predictor
+from leafzoo.inference.predictor import Predictor, Scores
 from leafzoo.preprocessing import Pixels, Preprocessing
 from leafzoo.threads import default_workers
 
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
     from leafzoo.datasets.seen import SeenPhotos
 
 FORMAT = 1
-INPUT, OUTPUT = "pixels", "probabilities"
+INPUT = "pixels"
 
 
 def import_onnxruntime() -> ModuleType:
@@ -74,6 +72,7 @@ class OnnxPredictor(Predictor):
             raise CheckpointError(
                 f'"{name}" is damaged, or is no ONNX model that onnxruntime can run.'
             ) from error
+        self._outputs = [output.name for output in self._session.get_outputs()]
         self._metadata = self._session.get_modelmeta().custom_metadata_map
         try:
             ours = json.loads(self._metadata["leafzoo"])
@@ -86,8 +85,8 @@ class OnnxPredictor(Predictor):
                 f'"{name}" lacks the labels and preprocessing that `leafzoo export` writes.'
             ) from error
 
-    def score(self, pixels: Pixels) -> NDArray[np.float32]:
-        return self._session.run([OUTPUT], {INPUT: pixels})[0]
+    def score_heads(self, pixels: Pixels) -> Scores:
+        return dict(zip(self._outputs, self._session.run(self._outputs, {INPUT: pixels}), strict=True))
 
     @cached_property
     def seen(self) -> "SeenPhotos | None":

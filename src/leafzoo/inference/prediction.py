@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from leafzoo.errors import InputError
-from leafzoo.labels import split_label
+from leafzoo.labels import crop_and_condition, split_label
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,14 @@ class Prediction:
         """The probability of the best guess."""
         return max(self.probabilities.values(), default=None)
 
+    @property
+    def note(self) -> str | None:
+        """A warning if the model knows only one condition of this crop, and so cannot judge its health."""
+        crop = None if self.best is None else crop_and_condition(self.best)[0]
+        if crop is None or sum(crop_and_condition(label)[0] == crop for label in self.probabilities) > 1:
+            return None
+        return f"cannot judge the health of {crop}: the model knows only one condition of it"
+
     def top(self, count: int = 3) -> list[tuple[str, float]]:
         """The most probable labels with their probabilities, best first."""
         if count < 1:
@@ -55,11 +63,12 @@ class Prediction:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
-        names = ("label", "crop", "condition", "confidence", "error", "probabilities")
+        names = ("label", "crop", "condition", "confidence", "note", "error", "probabilities")
         return {"path": self.path and str(self.path), **{name: getattr(self, name) for name in names}}
 
     def __repr__(self) -> str:
         answer = (
             f"error={self.error!r}" if self.error else f"{self.label!r}, confidence={self.confidence:.3f}"
         )
+        answer += f", note={self.note!r}" if self.note else ""
         return f"Prediction({answer}{f', path={str(self.path)!r}' if self.path else ''})"

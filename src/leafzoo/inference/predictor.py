@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from leafzoo.datasets.seen import SeenPhotos
 
 Photos = ImageSource | Iterable[ImageSource]
+Scores = dict[str, NDArray[np.float32]]
+PROBABILITIES = "probabilities"
 
 
 class Predictor(ABC):
@@ -38,8 +40,8 @@ class Predictor(ABC):
     batch_size = 16
 
     @abstractmethod
-    def score(self, pixels: Pixels) -> NDArray[np.float32]:
-        """Each label's probability, for uint8 RGB of shape (photos, size, size, 3)."""
+    def score_heads(self, pixels: Pixels) -> Scores:
+        """For uint8 RGB of shape (photos, size, size, 3): ``"probabilities"``, and any further heads'."""
 
     @property
     @abstractmethod
@@ -56,13 +58,18 @@ class Predictor(ABC):
         """The crops that the labels name."""
         return tuple(dict.fromkeys(crop for crop, _ in map(split_label, self.labels) if crop))
 
-    def score_all(self, pixels: Iterable[Pixels]) -> NDArray[np.float32]:
-        """``score`` for any number of photos, each of shape (size, size, 3)."""
-        scores = [np.empty((0, len(self.labels)), dtype=np.float32)]
-        remaining = iter(pixels)
+    def score(self, pixels: Iterable[Pixels]) -> NDArray[np.float32]:
+        """Each label's probability, for any number of photos that are already (size, size, 3) uint8."""
+        return self.score_all(pixels)[PROBABILITIES]
+
+    def score_all(self, pixels: Iterable[Pixels]) -> Scores:
+        """``score_heads`` for any number of photos, a batch at a time."""
+        batches, remaining = [], iter(pixels)
         while batch := list(islice(remaining, self.batch_size)):
-            scores.append(self.score(np.stack(batch)))
-        return np.concatenate(scores)
+            batches.append(self.score_heads(np.stack(batch)))
+        if not batches:
+            return {PROBABILITIES: np.empty((0, len(self.labels)), dtype=np.float32)}
+        return {head: np.concatenate([scores[head] for scores in batches]) for head in batches[0]}
 
     @overload
     def predict(self, photos: bytes | Image.Image, *, crop: str | None = None) -> Prediction: ...
@@ -96,7 +103,7 @@ class Predictor(ABC):
         decoded = map_in_threads(self._decode, photos)
         while batch := list(islice(decoded, self.batch_size)):
             readable = [pixels for _, pixels in batch if not isinstance(pixels, str)]
-            scores = iter(self.score(np.stack(readable)) if readable else ())
+            scores = iter(self.score(readable))
             for path, pixels in batch:
                 if isinstance(pixels, str):
                     yield Prediction(path=path, error=pixels)

@@ -29,7 +29,9 @@ def quantised_graphs(graph: onnx.ModelProto, pixels: Pixels) -> Iterator[onnx.Mo
     from onnxruntime import quantization
 
     nodes = list(graph.graph.node)
-    layers = [index for index, node in enumerate(nodes) if node.op_type in _LAYERS]
+    # Everything from the last layer before the last softmax on stays in float.
+    end = next(index for index in range(len(nodes) - 1, -1, -1) if nodes[index].op_type == "Softmax")
+    layers = [index for index, node in enumerate(nodes[:end]) if node.op_type in _LAYERS]
     for float_layers in (0, 1, 3):
         body = nodes[layers[min(float_layers, len(layers) - 1)] : max(layers[-1], layers[0] + 1)]
         with TemporaryDirectory() as folder:

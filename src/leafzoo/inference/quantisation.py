@@ -30,20 +30,20 @@ def quantise(
     calibration, check, targets = _divide(photos, model)
     exact = OnnxPredictor(graph.SerializeToString(), "the float graph")
     pixels = np.stack(list(map_in_threads(model.preprocessing.pixels, calibration.paths)))
-    expected = exact.score_all(pixels)
+    expected = exact.score(pixels)
 
     tried = []
     for candidate in quantised_graphs(graph, pixels):
         predictor = OnnxPredictor(candidate.SerializeToString(), "the int8 graph")
         tried.append(
-            (np.abs(predictor.score_all(pixels) - expected).sum(axis=1).mean() / 2, candidate, predictor)
+            (np.abs(predictor.score(pixels) - expected).sum(axis=1).mean() / 2, candidate, predictor)
         )
         if tried[-1][0] <= _ACCEPTED_DRIFT:
             break
     _, best, predictor = min(tried, key=lambda attempt: attempt[0])
 
     before, after = (
-        scorer.score_all(map_in_threads(model.preprocessing.pixels, check.paths)).argmax(axis=1)
+        scorer.score(map_in_threads(model.preprocessing.pixels, check.paths)).argmax(axis=1)
         for scorer in (exact, predictor)
     )
     tell(require_as_good(targets, before, after, model.labels))

@@ -1,8 +1,13 @@
 """The modules that surround a network. Prediction runs them, and export writes them out whole."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
+from leafzoo.inference.predictor import PROBABILITIES
+from leafzoo.labels import head_classes
+from leafzoo.models.heads import all_heads
 from leafzoo.preprocessing import Preprocessing
 
 
@@ -27,14 +32,35 @@ def to_images(pixels: Tensor) -> Tensor:
 
 
 class Scorer(nn.Module):
-    """uint8 RGB in, probabilities out."""
+    """uint8 RGB in, probabilities out: those of the labels, and those of any further heads."""
 
-    def __init__(self, network: nn.Module, preprocessing: Preprocessing) -> None:
+    def __init__(self, network: nn.Module, preprocessing: Preprocessing, labels: Sequence[str]) -> None:
         super().__init__()
         self.normalise = Normalise(preprocessing)
         self.network = network
+        self._labels = labels
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         # A user's network may call view(), which fails on the channels-last layout of the pixels.
-        images = self.normalise(to_images(pixels)).contiguous()
-        return self.network(images).float().softmax(dim=1)
+        logits = all_heads(self.network, self.normalise(to_images(pixels)).contiguous())
+        heads = {name: values.float().softmax(dim=1) for name, values in logits.items()}
+        probabilities = heads.pop("label")
+        if "species" in heads:
+            crop_of_label = torch.tensor(head_classes("species", self._labels)[1], device=pixels.device)
+            probabilities = _follow_species(probabilities, heads["species"], crop_of_label)
+        return {PROBABILITIES: probabilities, **heads}
+
+
+def _follow_species(labels: Tensor, species: Tensor, crop_of_label: Tensor) -> Tensor:
+    """Let only the predicted crop's labels win, without dropping the doubt about that crop.
+
+    Each crop's probability is shared among its labels. Other crops are then scaled down, as far as is
+    needed for their labels to stay below the winner.
+    """
+    same_crop = (crop_of_label[:, None] == crop_of_label).float()
+    labels = labels + 1e-30
+    joint = species[:, crop_of_label] * labels / (labels @ same_crop)
+    is_predicted = (crop_of_label == species.argmax(dim=1, keepdim=True)).float()
+    winner, rival = ((joint * mask).amax(dim=1, keepdim=True) for mask in (is_predicted, 1 - is_predicted))
+    joint = joint * (is_predicted + (1 - is_predicted) * (0.99 * winner / (rival + 1e-30)).clamp(max=1))
+    return joint / joint.sum(dim=1, keepdim=True)

@@ -1,11 +1,26 @@
 """Layers that the studies' convolutional networks share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
+
+from leafzoo.errors import InputError
+
+ImageSize = int | tuple[int, int]
+
+
+def cells_after(img_size: ImageSize, poolings: int = 0) -> int:
+    """How many positions are left of an image after it is halved ``poolings`` times."""
+    height, width = (img_size, img_size) if isinstance(img_size, int) else img_size
+    stride = 2**poolings
+    if min(height, width) < stride:
+        raise InputError(
+            f"this architecture needs an image size of {stride} or more, not {min(height, width)}."
+        )
+    return (height // stride) * (width // stride)
 
 
 class ConvBlock(nn.Module):
@@ -28,9 +43,9 @@ class ConvNet(nn.Module):
 
     head: nn.Linear
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], block: Callable[[int, int], nn.Module] = ConvBlock) -> None:
         super().__init__()
-        self.blocks = nn.Sequential(*(ConvBlock(*pair) for pair in pairwise((3, *widths))))
+        self.blocks = nn.Sequential(*(block(*pair) for pair in pairwise((3, *widths))))
         self.grad_checkpointing = False
 
     def set_grad_checkpointing(self, enable: bool = True) -> None:

@@ -3,11 +3,18 @@
 from collections.abc import Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from leafzoo.errors import InputError
+from leafzoo.labels import head_classes
 
 Head = nn.Linear | nn.Conv2d
+
+
+def all_heads(network: nn.Module, images: Tensor) -> dict[str, Tensor]:
+    """The logits of each head. Most networks have only the one called ``"label"``."""
+    forward_heads = getattr(network, "forward_heads", None)
+    return forward_heads(images) if forward_heads else {"label": network(images)}
 
 
 def find_head(network: nn.Module) -> Head:
@@ -22,17 +29,22 @@ def find_head(network: nn.Module) -> Head:
     return layers[-1]
 
 
-@torch.no_grad()
-def relabel_head(network: nn.Module, old_labels: Sequence[str], new_labels: Sequence[str]) -> None:
-    """Give the head a row for each label. A known label keeps its row, and a new one starts at zero."""
-    head = find_head(network)
-    if len(head.weight) != len(old_labels):
-        raise InputError(f"cannot give {type(network).__name__} new labels: its last layer is not its head.")
-    for name, old in list(head.named_parameters(recurse=False)):
-        new = old.new_zeros(len(new_labels), *old.shape[1:])
-        for row, label in enumerate(new_labels):
-            if label in old_labels:
-                new[row] = old[old_labels.index(label)]
-        setattr(head, name, nn.Parameter(new))
-    setattr(head, "out_features" if isinstance(head, nn.Linear) else "out_channels", len(new_labels))
+def relabel_heads(network: nn.Module, old_labels: Sequence[str], new_labels: Sequence[str]) -> None:
+    """Give the heads a row for each class. A known class keeps its row, and a new one starts at zero."""
+    _relabel(find_head(network), old_labels, new_labels)
     network.num_classes = len(new_labels)  # type: ignore[assignment]
+    if isinstance(species_head := getattr(network, "species_head", None), nn.Linear):
+        _relabel(species_head, head_classes("species", old_labels)[0], head_classes("species", new_labels)[0])
+
+
+@torch.no_grad()
+def _relabel(head: Head, old_classes: Sequence[str], new_classes: Sequence[str]) -> None:
+    if len(head.weight) != len(old_classes):
+        raise InputError("cannot give this network new labels: its last layer is not its head.")
+    for name, old in list(head.named_parameters(recurse=False)):
+        new = old.new_zeros(len(new_classes), *old.shape[1:])
+        for row, label in enumerate(new_classes):
+            if label in old_classes:
+                new[row] = old[old_classes.index(label)]
+        setattr(head, name, nn.Parameter(new))
+    setattr(head, "out_features" if isinstance(head, nn.Linear) else "out_channels", len(new_classes))

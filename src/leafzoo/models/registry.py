@@ -15,13 +15,21 @@ Factory = TypeVar("Factory", bound=Callable[..., nn.Module])
 
 # timm reads this from the module that registers an entry point.
 default_cfgs: dict[str, dict[str, Any]] = {}
+_parameters: dict[str, set[str]] = {}
 RECOMMENDED_BACKBONES = (
+    "convnext_tiny",
+    "densenet121",
+    "efficientnet_b0",
+    "mobilenetv2_100",
+    "mobilenetv3_large_100",
     "mobilenetv4_conv_small",
+    "regnetx_004",
     "resnet18",
     "resnet50",
-    "efficientnet_b0",
-    "convnext_tiny",
+    "shufflenet_v2_x1_0",
+    "tf_efficientnetv2_s",
     "vit_base_patch16_224",
+    "vit_base_patch32_224",
 )
 
 
@@ -61,6 +69,7 @@ def register_model(factory: Any = None, /, *, name: str | None = None, image_siz
         return build_model_with_cfg(build, architecture, pretrained, kwargs_filter=unwanted, **arguments)
 
     entry_point.__name__ = architecture
+    _parameters[architecture] = set(parameters)
     default_cfgs[architecture] = {
         "input_size": (3, image_size, image_size),
         "fixed_input_size": "img_size" in parameters,
@@ -70,6 +79,11 @@ def register_model(factory: Any = None, /, *, name: str | None = None, image_siz
     }
     register_with_timm(entry_point)
     return factory
+
+
+def takes_argument(name: str, argument: str) -> bool:
+    """Whether a registered architecture has a parameter of this name."""
+    return argument in _parameters.get(name, ())
 
 
 def is_registered(name: str) -> bool:
@@ -98,8 +112,8 @@ def create_model(
 ) -> nn.Module:
     """Build one of our architectures, a registered one or any of timm's.
 
-    With ``pretrained=True`` the publisher's weights come from the Hugging Face Hub. If they cannot be
-    had, that is an error.
+    With ``pretrained=True`` the publisher's weights are downloaded, once. If they cannot be had, that is
+    an error.
     """
     architecture_defaults(name)
     if pretrained and not is_model_pretrained(name):
@@ -115,6 +129,4 @@ def create_model(
     except Exception as error:
         if not pretrained:
             raise
-        raise DownloadError(
-            f'cannot get the pretrained weights of "{name}" from the Hugging Face Hub: {first_line(error)}'
-        ) from error
+        raise DownloadError(f'cannot get the pretrained weights of "{name}": {first_line(error)}') from error

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from leafzoo.imbalance import rare_classes
 from leafzoo.inference.classifier import evaluating
 from leafzoo.inference.scoring import Normalise, to_images
 from leafzoo.models.heads import find_head
@@ -37,6 +38,8 @@ class PhotoFeed:
         self.module = network
         self._train, self._val, self._recipe = train, val, recipe
         self._device = next(network.parameters()).device
+        targets = train.targets(train.labels)
+        self._is_rare = rare_classes(targets)[targets] if recipe.augment == "rare" else None
         self._normalise = Normalise(preprocessing).to(self._device)
         self._layout = _fastest_layout(network, preprocessing.size, self._device)
         network.to(memory_format=self._layout)
@@ -44,7 +47,13 @@ class PhotoFeed:
     def training_batch(self, indices: Indices) -> Tensor:
         aliased = (torch.rand(len(indices)) < self._recipe.aliasing).numpy()
         images = self._images(self._train.read(indices, aliased))
-        return self._input(self._recipe.augmentation(images) if self._recipe.augmentation else images)
+        only = None if self._is_rare is None else self._is_rare[indices].to(self._device)
+        return self._input(
+            self._recipe.augmentation(images, only=only) if self._recipe.augmentation else images
+        )
+
+    def unaugmented_batch(self, indices: Indices) -> Tensor:
+        return self._input(self._images(self._train.read(indices)))
 
     def validation_batch(self, indices: Indices) -> Tensor:
         assert self._val is not None
@@ -98,7 +107,7 @@ def make_feed(
     """Reuse features wherever that trains the same head."""
     photos = PhotoFeed(network, train, val, preprocessing, recipe)
     is_repeatable = recipe.views or not (recipe.augmentation or recipe.aliasing or train.is_read_afresh)
-    if recipe.trainable in ("head", 0) and is_repeatable:
+    if recipe.trainable in ("head", 0) and is_repeatable and not hasattr(network, "forward_heads"):
         with seeded(recipe.seed):
             features, logits = _head_input(network, photos.training_batch(np.arange(1)))
         head_logits = find_head(network)(features)

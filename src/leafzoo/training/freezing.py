@@ -6,12 +6,18 @@ from torch import nn
 from leafzoo.errors import InputError
 from leafzoo.models.heads import find_head
 
+_FURTHER_HEADS = ("species_head", "health_head")
+
 
 def freeze(network: nn.Module, trainable: str | int) -> None:
     """Stop the gradients of all but the head and the last ``trainable`` blocks."""
     if trainable == "all":
         return
-    head = list(find_head(network).parameters())
+    heads = [
+        find_head(network),
+        *(layer for name, layer in network.named_children() if name in _FURTHER_HEADS),
+    ]
+    head = [parameter for layer in heads for parameter in layer.parameters()]
     count = 0 if trainable == "head" else int(trainable)
     blocks, after_blocks = _blocks(network, head) if count else ([], [])
     if count > len(blocks):
@@ -38,7 +44,7 @@ def _blocks(
             for part in (child if isinstance(child, nn.Sequential) else [child])
         ]
         groups = [list(layer.parameters()) for layer in layers]
-    is_head = [any(parameter is head[0] for parameter in group) for group in groups]
+    is_head = [not set(group).isdisjoint(head) for group in groups]
     blocks = [group for group, last in zip(groups, is_head, strict=True) if group and not last]
     return blocks, [
         parameter for group, last in zip(groups, is_head, strict=True) if last for parameter in group

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
+import psutil
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
@@ -40,6 +41,8 @@ def accelerator_for(recipe: Recipe, device: str) -> Iterator[Accelerator]:
             mixed_precision=_precision(recipe.precision, device),
             kwargs_handlers=[patience],
         )
+        if device == "cuda":
+            torch.cuda.reset_peak_memory_stats(accelerator.device)
         with _keeping_freed_memory():
             yield accelerator
     except (RuntimeError, MemoryError) as error:
@@ -74,6 +77,16 @@ def on_main(accelerator: Accelerator, work: Callable[[], Result]) -> Result:
 def from_all(value: Result) -> list[Result]:
     """Each process's ``value``, in the order of their ranks."""
     return gather_object([value])
+
+
+def memory_in_use(device: torch.device) -> int:
+    """Megabytes. On a CPU the process keeps what a step frees, so its size after an epoch is its peak."""
+    used = (
+        torch.cuda.max_memory_allocated(device)
+        if device.type == "cuda"
+        else psutil.Process().memory_info().rss
+    )
+    return round(used / 1e6)
 
 
 def describe(accelerator: Accelerator) -> str:

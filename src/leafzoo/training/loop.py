@@ -11,19 +11,26 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
+from leafzoo.models.heads import all_heads
 from leafzoo.terminal import progress, tell
 from leafzoo.training.cpu_kernels import faster_cpu_kernels
-from leafzoo.training.feed import Feed
+from leafzoo.training.feed import Feed, PhotoFeed
 from leafzoo.training.freezing import set_training_mode
-from leafzoo.training.hardware import from_all
+from leafzoo.training.hardware import memory_in_use
 from leafzoo.training.objective import Objective
-from leafzoo.training.optimisation import count_epochs, deal_batches, learning_rate, make_optimizer
+from leafzoo.training.optimisation import (
+    count_epochs,
+    deal_batches,
+    learning_rate,
+    make_optimizer,
+    make_sampler,
+)
 from leafzoo.training.recipe import Recipe
 from leafzoo.training.seeding import seeded
+from leafzoo.training.validation import refresh_norms, validate
 
 # Reading the loss makes a GPU wait, so it is looked at only now and then.
 _BATCHES_BETWEEN_CHECKS = 20
@@ -42,6 +49,17 @@ class DivergedError(Exception):
     """The loss is no longer a number."""
 
 
+class _AllHeads(nn.Module):
+    """It also takes Accelerate's changes, so that the network itself stays plain."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Tensor) -> dict[str, Tensor]:
+        return all_heads(self.network, batch)
+
+
 class Loop:
     """Trains ``feed.module`` and leaves it with its best weights. A validation target of -1 is skipped."""
 
@@ -56,12 +74,13 @@ class Loop:
     ) -> None:
         self.progress = Progress()
         self._accelerator, self._feed, self._recipe = accelerator, feed, recipe
-        self._objective = objective.to(accelerator.device)
+        self._objective = objective
         self._train_targets, self._val_targets = train_targets, val_targets
-        self._epochs = count_epochs(recipe, len(train_targets))
-        # The wrapper takes Accelerate's changes, so that the network itself stays plain.
-        wrapper = torch.nn.Sequential(feed.module)
-        self._model, self._optimizer = accelerator.prepare(wrapper, make_optimizer(feed.module, recipe))
+        self._sampler = make_sampler(recipe, train_targets)
+        self._epochs = count_epochs(recipe, len(self._sampler))
+        self._model, self._optimizer = accelerator.prepare(
+            _AllHeads(feed.module), make_optimizer(feed.module, recipe)
+        )
 
     def state(self) -> dict[str, Any]:
         scaler = self._accelerator.scaler
@@ -97,7 +116,14 @@ class Loop:
                             **self._train_epoch(len(history), advance),
                             **self._validate(),
                         }
-                    self._record({**row, "seconds": round(time.perf_counter() - started, 2)})
+                    _require_finite(row.get("val_loss", 0), "validation loss")
+                    self._record(
+                        {
+                            **row,
+                            "seconds": round(time.perf_counter() - started, 2),
+                            "memory_mb": memory_in_use(self._accelerator.device),
+                        }
+                    )
                     after_epoch()
                     if is_main:
                         tell(self._summary(history[-1]))
@@ -107,7 +133,7 @@ class Loop:
                 self._feed.module.load_state_dict(self.progress.best_weights)
 
     def _batches(self, epoch: int) -> list[NDArray[np.int64]]:
-        order = np.random.default_rng([self._recipe.seed, epoch]).permutation(len(self._train_targets))
+        order = self._sampler.order(epoch)
         return deal_batches(
             order, self._recipe.batch_size, self._accelerator.process_index, self._accelerator.num_processes
         )
@@ -126,11 +152,15 @@ class Loop:
             for indices in update:
                 targets = torch.from_numpy(self._train_targets[indices]).to(accelerator.device)
                 with nullcontext() if indices is update[-1] else accelerator.no_sync(self._model):
-                    logits = self._model(self._feed.training_batch(indices))
-                    loss = self._objective(logits, targets).sum()
+                    heads = self._model(self._feed.training_batch(indices))
+                    loss = self._objective(heads, targets).sum()
                     accelerator.backward(loss / sum(map(len, update)))
                 totals += torch.stack(
-                    [loss.detach(), (logits.argmax(1) == targets).sum(), loss.new_tensor(len(indices))]
+                    [
+                        loss.detach(),
+                        (heads["label"].argmax(1) == targets).sum(),
+                        loss.new_tensor(len(indices)),
+                    ]
                 )
             self._optimizer.step()
             self._optimizer.zero_grad()
@@ -143,35 +173,12 @@ class Loop:
             raise DivergedError("a weight became NaN or infinite")
         return {"learning_rate": rate, "train_loss": loss_sum / photos, "train_accuracy": right / photos}
 
-    @torch.no_grad()
     def _validate(self) -> dict[str, float]:
-        accelerator, size = self._accelerator, self._recipe.batch_size
-        for buffer in self._feed.module.buffers():  # Each process has gathered its own batch statistics.
-            buffer.copy_(broadcast(buffer))
-        known = np.flatnonzero(self._val_targets >= 0)
-        if not len(known):
-            return {}
-        self._model.eval()
-        mine = np.array_split(known, accelerator.num_processes)[accelerator.process_index]
-        with accelerator.autocast():
-            batches = [
-                self._feed.module(self._feed.validation_batch(mine[i : i + size])).float().cpu()
-                for i in range(0, len(mine), size)
-            ]
-        logits = torch.cat([batch for share in from_all(batches) for batch in share]).to(accelerator.device)
-        targets = torch.from_numpy(self._val_targets[known]).to(accelerator.device)
-        loss = self._objective(logits, targets).mean().item()
-        _require_finite(loss, "validation loss")
-        predicted = logits.argmax(1)
-        right, true, guessed = (
-            t.bincount(minlength=logits.shape[1]) for t in (targets[predicted == targets], targets, predicted)
+        if self._recipe.refresh_norms and isinstance(self._feed, PhotoFeed):
+            refresh_norms(self._feed, self._sampler.order(0), self._recipe.batch_size)
+        return validate(
+            self._accelerator, self._feed, self._objective, self._val_targets, self._recipe.batch_size
         )
-        return {
-            "val_loss": loss,
-            "val_accuracy": right.sum().item() / len(targets),
-            "val_macro_f1": (2 * right / (true + guessed))[true > 0].mean().item(),
-            "val_photos": len(logits),
-        }
 
     def _record(self, row: dict[str, float]) -> None:
         def merit(row: dict[str, float]) -> tuple[float, float]:

@@ -8,10 +8,21 @@ from numpy.typing import NDArray
 from torch import nn
 
 from leafzoo.errors import InputError
+from leafzoo.imbalance import OverSampler, ShuffledSampler, UnderSampler, WeightedSampler
 from leafzoo.training.recipe import Recipe
 
-_DEFAULT_EPOCHS = (12, 40)
+_DEFAULT_EPOCHS = (10, 30)
 _DEFAULT_UPDATES = 300
+
+
+def make_sampler(recipe: Recipe, targets: NDArray[np.int64]) -> ShuffledSampler:
+    kinds = {
+        "shuffle": ShuffledSampler,
+        "weighted": WeightedSampler,
+        "oversample": OverSampler,
+        "undersample": UnderSampler,
+    }
+    return kinds[recipe.sampler](targets, seed=recipe.seed)
 
 
 def make_optimizer(module: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from leafzoo.datasets.selection import Selection
-from leafzoo.errors import InputError
+from leafzoo.errors import InputError, unknown_name
 from leafzoo.files import StrPath
 from leafzoo.imbalance.augmentation import Augmentation
 from leafzoo.settings import Settings, within
-from leafzoo.training.recipe_files import read_recipe
+from leafzoo.training.recipe_files import RECIPES
 
 DEFAULT_AUGMENTATION = Augmentation(
     hflip=0.5,
@@ -26,6 +26,15 @@ DEFAULT_AUGMENTATION = Augmentation(
 
 
 @dataclass(frozen=True)
+class LossWeights(Settings):
+    """How much each head's loss counts, in a network that has ``forward_heads``."""
+
+    label: float = within(1.0, 0)
+    species: float = within(1.0, 0)
+    health: float = within(1.0, 0)
+
+
+@dataclass(frozen=True)
 class Recipe(Settings):
     """The settings of a run. An unknown key or an impossible value is refused at once.
 
@@ -35,9 +44,9 @@ class Recipe(Settings):
         pretrained: Start from the publisher's weights. By default timm's architectures do.
         trainable: ``"all"``, ``"head"``, or how many of the last blocks to train with the head.
         image_size: The side of the input in pixels. By default a checkpoint or a fixed-size architecture
-            keeps its own, and other backbones get 160.
+            keeps its own, and other backbones get 224.
         statistics: Normalise with the ``"model"``'s own mean and deviation, or the training ``"data"``'s.
-        epochs: The most passes over the training photos. By default 12, and up to 40 for a small set.
+        epochs: The most passes over the training photos. By default 10, and up to 30 for a small set.
         batch_size: Photos in one forward pass of one process.
         accumulation: Batches whose gradients make one update.
         optimizer: ``"adamw"``, ``"adam"`` or ``"sgd"`` (Nesterov, momentum 0.9).
@@ -46,14 +55,22 @@ class Recipe(Settings):
         schedule: ``"cosine"`` rises from 0 and falls to 0, ``"one_cycle"`` rises from a tenth of the
             peak and falls to 0, and ``"constant"`` does neither.
         warmup: The share of the run during which the rate rises.
-        class_weight_power: The power of ``imbalance.class_weights``; 0 is no weighting.
+        class_weight_power: The power of ``imbalance.class_weights``; 0 is no weighting. By default 0.5,
+            or 0 if a sampler or logit adjustment already favours the rare classes.
+        sampler: How an epoch draws its photos. See the samplers in ``leafzoo.imbalance``.
+        focal_gamma: The ``gamma`` of ``imbalance.focal_loss``; 0 is plain cross-entropy.
+        logit_adjustment: The ``tau`` of ``imbalance.logit_adjustment``; 0 is none.
+        loss_weights: The weights of the ``label``, ``species`` and ``health`` heads' losses.
         label_smoothing: As in torch's cross-entropy.
         augmentation: See ``imbalance.Augmentation``. ``"none"`` turns it off.
+        augment: Augment ``"all"`` classes, or the ``"rare"`` ones, with under half the largest one's photos.
         aliasing: The share of training photos that are resized without antialiasing, as phones do it.
         views: With ``trainable="head"``, draw this many augmented views of each photo once and reuse
             their features. Without augmentation the features are always reused.
         monitor: The validation score that picks the best epoch, whose weights are restored.
-        patience: Stop after this many epochs without a better score; 0 never stops early.
+        patience: Stop after this many epochs without a better score; 0 never stops early. It suits a constant
+            rate, because a falling one gives its best epochs last.
+        refresh_norms: After each epoch, measure batch norm's statistics on unaugmented training photos.
         precision: ``"auto"`` is mixed precision on GPUs with tensor cores, and ``"fp32"`` elsewhere.
         gradient_checkpointing: Recompute activations in the backward pass, to save memory.
         weights_dtype: The precision of the saved weights. They are rounded before they are scored.
@@ -75,13 +92,19 @@ class Recipe(Settings):
     weight_decay: float = within(0.05, 0)
     schedule: Literal["cosine", "one_cycle", "constant"] = "cosine"
     warmup: float = within(0.1, 0, 0.9)
-    class_weight_power: float = within(0.5, 0, 10)
+    class_weight_power: float | None = within(None, 0, 10)
+    sampler: Literal["shuffle", "weighted", "oversample", "undersample"] = "shuffle"
+    focal_gamma: float = within(0.0, 0, 10)
+    logit_adjustment: float = within(0.0, 0, 10)
+    loss_weights: LossWeights = field(default_factory=LossWeights)
     label_smoothing: float = within(0.0, 0, 0.9)
     augmentation: Augmentation = DEFAULT_AUGMENTATION
+    augment: Literal["all", "rare"] = "all"
     aliasing: float = within(0.3, 0, 1)
     views: int | None = within(None, 1)
-    monitor: Literal["loss", "accuracy", "macro_f1"] = "loss"
-    patience: int = within(12, 0)
+    monitor: Literal["loss", "accuracy", "macro_f1"] = "macro_f1"
+    patience: int = within(0, 0)
+    refresh_norms: bool = True
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     gradient_checkpointing: bool = False
     weights_dtype: Literal["float32", "float16"] = "float32"
@@ -99,12 +122,26 @@ class Recipe(Settings):
                 f"model_args must be plain values, which a checkpoint can store: {error}."
             ) from error
 
+    @property
+    def weight_power(self) -> float:
+        if self.class_weight_power is not None:
+            return self.class_weight_power
+        return 0.0 if self.sampler != "shuffle" or self.logit_adjustment else 0.5
+
     @classmethod
     def load(cls, source: StrPath) -> Self:
-        """Read a shipped recipe by name, or a TOML file. An ``[augmentation]`` table lists all that is on."""
-        settings = read_recipe(source)
-        blank = replace(cls(), augmentation=Augmentation()) if "augmentation" in settings else cls()
-        return blank.updated(settings)
+        """Read a shipped recipe by name, or a TOML file.
+
+        ``extends = "name"`` starts from a shipped recipe. An ``[augmentation]`` table lists all that is on.
+        """
+        settings = RECIPES.read(source)
+        parent = settings.pop("extends", None)
+        if parent is not None and parent not in RECIPES.names():
+            raise unknown_name("shipped recipe", str(parent), RECIPES.names())
+        base = cls() if parent is None else cls.load(parent)
+        return (replace(base, augmentation=Augmentation()) if "augmentation" in settings else base).updated(
+            settings
+        )
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         if "augmentation" in changes and changes["augmentation"] in (None, False, "none"):

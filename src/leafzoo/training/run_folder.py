@@ -16,6 +16,7 @@ from leafzoo.checkpoints.config import require_known_format
 from leafzoo.checkpoints.folder import CONFIG, require_replaceable
 from leafzoo.errors import InputError, TrainingError, first_line
 from leafzoo.files import OUTPUT_MARKER, atomic_file, find_photos, write_text
+from leafzoo.terminal import csv_table
 
 FORMAT = 1
 RUN, HISTORY, SPLIT, SCORES, RESUME = "run.json", "history.csv", "split.json", "scores.json", "resume.pt"
@@ -105,11 +106,7 @@ class RunFolder:
             ) from error
 
     def write_history(self, history: Sequence[Mapping[str, float]]) -> None:
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(history[0]))
-        writer.writeheader()
-        writer.writerows(history)
-        self.write(HISTORY, text.getvalue())
+        self.write(HISTORY, csv_table(list(history[0]), [row.values() for row in history]))
 
     def read_history(self) -> list[dict[str, float]]:
         with suppress(OSError, ValueError, TypeError), (self.path / HISTORY).open(encoding="utf-8") as file:

@@ -148,7 +148,10 @@ class Session:
     def _score(self, model: Classifier, split: Split | None) -> None:
         if split is not None and len(split.test):
             try:
-                self.result = on_main(self._accelerator, lambda: evaluate(model, split.test))
+                self.result = on_main(
+                    self._accelerator,
+                    lambda: evaluate(model, split.test, include_seen=split.val.paths == split.test.paths),
+                )
             except InputError as error:  # As when a parent model has seen it all. The model is still saved.
                 self._tell(f"The test part was not scored: {error}")
         model.cpu()

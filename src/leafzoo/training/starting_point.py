@@ -18,14 +18,14 @@ from leafzoo.errors import InputError, first_line, unknown_name
 from leafzoo.inference.classifier import Classifier, evaluating
 from leafzoo.inference.loading import load_pretrained
 from leafzoo.inference.weights import rebuild, stored_weights
+from leafzoo.labels import head_classes
 from leafzoo.models import create_model
-from leafzoo.models.heads import find_head, relabel_head
-from leafzoo.models.registry import architecture_defaults, is_registered
+from leafzoo.models.heads import all_heads, find_head, relabel_heads
+from leafzoo.models.registry import architecture_defaults, is_registered, takes_argument
 from leafzoo.preprocessing import Preprocessing
 from leafzoo.training.recipe import Recipe
 
-_DEFAULT_SIZE = 160
-_LARGEST_DEFAULT_SIZE = 224
+_DEFAULT_SIZE = 224
 
 
 class StartingPoint:
@@ -69,11 +69,7 @@ class StartingPoint:
         if defaults.get("fixed_input_size") or (
             keep_size and is_registered(defaults.get("architecture", ""))
         ):
-            size = (
-                defaults["input_size"][-1]
-                if keep_size
-                else min(defaults["input_size"][-1], _LARGEST_DEFAULT_SIZE)
-            )
+            size = defaults["input_size"][-1] if keep_size else min(defaults["input_size"][-1], _DEFAULT_SIZE)
         statistics = {key: defaults[key] for key in ("mean", "std") if key in defaults}
         return Preprocessing(self._recipe.image_size or size, **statistics)
 
@@ -85,12 +81,15 @@ class StartingPoint:
                 self._module.config, labels=labels, preprocessing=self.preprocessing, provenance=None
             )
             if self._module.labels != labels:
-                relabel_head(network, self._module.labels, labels)
+                relabel_heads(network, self._module.labels, labels)
+                config = replace(
+                    config, model_args=config.model_args | _species_argument(config.architecture, labels)
+                )
         elif self._module is not None:
             network = copy.deepcopy(self._module).float().cpu()
             config = self._config_of(network, labels)
         else:
-            network = self._create(len(labels))
+            network = self._create(labels)
             config = self._config_of(network, labels)
         _require_fit(network, self.preprocessing.size, labels)
         if (
@@ -101,12 +100,12 @@ class StartingPoint:
             config = replace(config, architecture=UNREGISTERED, model_args={})
         return network, config
 
-    def _create(self, num_classes: int) -> nn.Module:
-        arguments = dict(self._recipe.model_args)
+    def _create(self, labels: tuple[str, ...]) -> nn.Module:
+        arguments = self._recipe.model_args | _species_argument(self._recipe.model, labels)
         if architecture_defaults(self._recipe.model).get("fixed_input_size"):
             arguments["img_size"] = self.preprocessing.size
         network = create_model(
-            self._recipe.model, num_classes=num_classes, pretrained=self._pretrained, **arguments
+            self._recipe.model, num_classes=len(labels), pretrained=self._pretrained, **arguments
         )
         if self._pretrained:
             # The first gradients of a random head would wreck the features that were just downloaded.
@@ -138,6 +137,12 @@ def shareable_name(model: str) -> str:
     return model if model.startswith(HUB_PREFIX) else Path(model).name
 
 
+def _species_argument(architecture: str, labels: tuple[str, ...]) -> dict[str, int]:
+    if not takes_argument(architecture, "num_species"):
+        return {}
+    return {"num_species": len(head_classes("species", labels)[0])}
+
+
 def _load_if_trained(name: str) -> Classifier | None:
     if name.lower().endswith(".onnx"):
         raise InputError(f'"{name}" is an exported file, which cannot be trained. Use its checkpoint folder.')
@@ -151,17 +156,19 @@ def _load_if_trained(name: str) -> Classifier | None:
 def _require_fit(network: nn.Module, size: int, labels: tuple[str, ...]) -> None:
     try:
         with evaluating(network), torch.no_grad():
-            logits = network(torch.zeros(2, 3, size, size))
+            heads = all_heads(network, torch.zeros(2, 3, size, size))
     except (RuntimeError, AssertionError, ValueError) as error:
         raise InputError(
             f"the network fails on photos of {size} x {size} pixels ({first_line(error)}). "
             "Set image_size to what it takes."
         ) from error
-    found = tuple(logits.shape[1:]) if isinstance(logits, torch.Tensor) else type(logits).__name__
-    if found != (len(labels),):
-        raise InputError(
-            f"the photos have {len(labels)} labels, so the network must give that many logits, not {found}."
-        )
+    for name, logits in heads.items():
+        count = len(labels if name == "label" else head_classes(name, labels)[0])
+        found = tuple(logits.shape[1:]) if isinstance(logits, torch.Tensor) else type(logits).__name__
+        if found != (count,):
+            raise InputError(
+                f"the photos have {count} labels, but the {name} head gives {found} logits a photo."
+            )
 
 
 def _plain_arguments(network: nn.Module) -> dict:

@@ -1,0 +1,1 @@
+"""Run several recipes over the same folds or seeds, and tabulate them."""
