@@ -105,6 +105,11 @@ def test_list_names_everything(cli):
         assert name in out
 
 
+def test_a_printed_recipe_is_a_file_to_start_from(cli, tmp_path):
+    (tmp_path / "mine.toml").write_text(cli("list", "recipes", "potato-power2")[1])
+    assert leafzoo.Recipe.load(tmp_path / "mine.toml") == leafzoo.Recipe.load("potato-power2")
+
+
 def test_the_demo_learns_its_drawings_and_says_what_they_are(cli):
     status, out, err = cli("demo")
     assert status == 0

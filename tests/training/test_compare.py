@@ -101,7 +101,7 @@ def test_a_mistake_is_refused_before_any_training(drawings, tmp_path, arguments,
 def test_a_shipped_study_has_rows_of_known_models(name):
     arms = plan_arms(Study.load(name), [], ["tiny_net"], {}, [], {})
     assert len(arms) > 2
-    assert {arm.recipe.model for arm in arms} <= set(leafzoo.list_models())
+    assert {arm.recipe.model.split(".")[0] for arm in arms} <= set(leafzoo.list_models())
 
 
 def result(right, groups=()):

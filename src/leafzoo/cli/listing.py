@@ -1,10 +1,12 @@
 """``leafzoo list``."""
 
 from enum import StrEnum
+from textwrap import fill
 from typing import Annotated
 
 import typer
 
+from leafzoo.errors import InputError
 from leafzoo.terminal import text_table
 from leafzoo.training.recipe_files import RECIPES, STUDIES, Shelf
 
@@ -21,6 +23,7 @@ def list_all(
     kind: Annotated[
         Kind | None, typer.Argument(help="List one kind only. Architectures are listed by `models`.")
     ] = None,
+    name: Annotated[str | None, typer.Argument(help="Print this recipe's or study's file, to copy.")] = None,
 ) -> None:
     """List the trained models, datasets, studies, recipes and architectures."""
     sections = {
@@ -30,9 +33,14 @@ def list_all(
         Kind.recipes: _recipes,
         Kind.models: _models,
     }
-    if kind is None:
-        hint = "`leafzoo list models` lists the architectures that can be trained."
-        print(_pretrained(), _datasets(), _studies(), _recipes(), hint, sep="\n\n")
+    if name is not None:
+        if kind not in (Kind.recipes, Kind.studies):
+            raise InputError("only a recipe or a study can be printed by name.")
+        print((RECIPES if kind is Kind.recipes else STUDIES).path(name).read_text(encoding="utf-8"), end="")
+    elif kind is None:
+        recipes = fill(f"recipes: {', '.join(RECIPES.names())}", 100, break_on_hyphens=False)
+        hint = "`leafzoo list recipes` describes those, and `leafzoo list models` lists the architectures."
+        print(_pretrained(), _datasets(), _studies(), recipes, hint, sep="\n\n")
     else:
         print(sections[kind]())
 

@@ -1,0 +1,86 @@
+"""The prediction rows, on the MobileNetV4 that the fine-tune row trains."""
+
+from functools import cache, partial
+
+from processes import SIDES, interleave, measure
+from sides.workloads import WORKLOADS
+from training_cases import train_ours
+
+import leafzoo
+
+MOSAICS = 48
+
+
+@cache
+def models(photos):
+    """The checkpoint, its float export and its int8 export."""
+    checkpoint = photos.work / "fine-tune-leafzoo"
+    if not checkpoint.exists():
+        train_ours("fine-tune", photos.folder("train", WORKLOADS["fine-tune"].photos), checkpoint, 0)
+    model = leafzoo.load_pretrained(checkpoint)
+    return {
+        "eager": checkpoint,
+        "float": model.export(photos.work / "float.onnx"),
+        "int8": model.export(photos.work / "int8.onnx", int8=True, data=photos.folder("val", 240)),
+    }
+
+
+def timed(photos, kind, folder, what, _):
+    return measure(
+        SIDES / "predict_side.py",
+        "eager" if kind == "eager" else "leafzoo",
+        models(photos)[kind],
+        folder,
+        what,
+    )
+
+
+def one_photo(photos, repeats):
+    accuracy = {
+        kind: leafzoo.evaluate(path, photos.held_out, include_seen=True).accuracy
+        for kind, path in models(photos).items()
+    }
+    for what, title in (("pixels", "one resized photo"), ("file", "one photo from its file")):
+        runs = interleave(
+            {kind: partial(timed, photos, kind, photos.held_out, what) for kind in accuracy}, repeats
+        )
+        runs = {kind: [{**run, "accuracy": accuracy[kind]} for run in runs[kind]] for kind in runs}
+        for kind in ("float", "int8"):
+            yield f"{title}, {kind}", "eager timm", "ms", runs[kind], runs["eager"]
+
+
+def large_photos(photos, repeats):
+    sides = {
+        kind: partial(timed, photos, kind, photos.mosaics(MOSAICS), "folder") for kind in ("float", "eager")
+    }
+    runs = interleave(sides, repeats)
+    yield f"{MOSAICS} photos of 12 megapixels", "Pillow, eager timm", "ms", runs["float"], runs["eager"]
+
+
+def predict_command(photos, path, _=None):
+    return measure(
+        "-m", "leafzoo", "predict", path, "--model", models(photos)["eager"], cache=photos.work / "cache"
+    )
+
+
+def command_line(photos, repeats):
+    predict = partial(predict_command, photos, min(photos.held_out.glob("*/*")))
+    predict()
+    runs = interleave({"ours": predict, "import": lambda _: measure("-c", "import torch, timm")}, repeats)
+    yield "leafzoo predict, second run", "import torch, timm", "s", runs["ours"], runs["import"]
+
+
+def scaling(photos, repeats):
+    sides = {count: partial(predict_command, photos, photos.folder("train", count)) for count in (320, 3200)}
+    sides[320]()
+    runs = interleave(sides, repeats)
+    small, large = ([{**run, "memory_mb": run["unmapped_mb"]} for run in runs[count]] for count in sides)
+    yield "leafzoo predict on 320 photos", "itself on 3200", "s", small, large
+
+
+CASES = {
+    "one-photo": one_photo,
+    "large-photos": large_photos,
+    "command": command_line,
+    "prediction-scale": scaling,
+}
