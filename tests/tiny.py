@@ -25,7 +25,7 @@ def tiny_net(num_classes, width=16):
 
 
 def tiny_trainer(model="tiny_net", **settings):
-    return leafzoo.Trainer(model, device="cpu", **{**SETTINGS, **settings})
+    return leafzoo.Trainer(model, device="cpu", **{"report": False, **SETTINGS, **settings})
 
 
 def same_weights(first, second):

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from leafzoo import evaluation as evaluation
     from leafzoo import imbalance as imbalance
     from leafzoo import models as models
+    from leafzoo import reports as reports
     from leafzoo.checkpoints.catalogue import list_pretrained as list_pretrained
     from leafzoo.datasets import PhotoTable as PhotoTable
     from leafzoo.datasets import audit as audit
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
     from leafzoo.datasets import load_dataset as load_dataset
     from leafzoo.evaluation import Evaluation as Evaluation
     from leafzoo.evaluation import evaluate as evaluate
+    from leafzoo.evaluation import robustness as robustness
     from leafzoo.images import read_image as read_image
     from leafzoo.inference.classifier import Classifier as Classifier
+    from leafzoo.inference.ensembles import Ensemble as Ensemble
     from leafzoo.inference.loading import load_pretrained as load_pretrained
     from leafzoo.inference.prediction import Prediction as Prediction
     from leafzoo.inference.predictor import Predictor as Predictor
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "Classifier": "inference.classifier",
+    "Ensemble": "inference.ensembles",
     "Evaluation": "evaluation",
     "PhotoTable": "datasets",
     "Prediction": "inference.prediction",
@@ -57,6 +61,8 @@ _EXPORTS = {
     "models": "models",
     "read_image": "images",
     "register_model": "models",
+    "reports": "reports",
+    "robustness": "evaluation",
 }
 __all__ = ["LeafzooError", "__version__", *_EXPORTS]
 __getattr__ = lazy_exports(__name__, _EXPORTS)

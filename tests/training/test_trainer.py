@@ -280,7 +280,7 @@ def test_reused_features_train_the_same_head(split, monkeypatch):
     network = tiny_net(3)
     del network[-2]  # Dropout, whose draws would differ.
     reused = tiny_trainer(network, trainable="head", augmentation="none", image_size=32).fit(split)
-    monkeypatch.setattr("leafzoo.training.session.make_feed", PhotoFeed)
+    monkeypatch.setattr("leafzoo.training.fitting.make_feed", PhotoFeed)
     direct = tiny_trainer(network, trainable="head", augmentation="none", image_size=32).fit(split)
     torch.testing.assert_close(reused.state_dict(), direct.state_dict(), atol=1e-4, rtol=1e-4)
 

@@ -30,8 +30,8 @@ def recorded_write(*arguments):
     write(*arguments)
 
 
-def recorded_run(self, *arguments):
-    weights = run(self, *arguments).state_dict().values()
+def recorded_run(self, *arguments, **options):
+    weights = run(self, *arguments, **options).state_dict().values()
     record["weights"] = hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in weights)).hexdigest()
     record["history"] = self.history
     Path(f"{sys.argv[-1]}-rank{os.environ['RANK']}.json").write_text(json.dumps(record))

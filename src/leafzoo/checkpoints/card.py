@@ -3,16 +3,15 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from leafzoo.checkpoints.config import UNREGISTERED, ModelConfig, Provenance
+from leafzoo.checkpoints.config import UNCALIBRATED, UNREGISTERED, Calibration, ModelConfig, Provenance
 from leafzoo.terminal import markdown_table, markdown_text
 
 _FRONT_MATTER = (
     "---\nlibrary_name: timm\npipeline_tag: image-classification\ntags:\n- leafzoo\n- agriculture\n---"
 )
 _LIMITS = (
-    "A prediction is a screening aid, not a diagnosis. The model always picks one of its labels, even for "
-    "a photo of another crop or of no plant at all. Expect lower scores on photos from other places, "
-    "cameras or seasons than its training photos."
+    "A prediction is a screening aid, not a diagnosis. Expect lower scores on photos from other places, "
+    "cameras or seasons than the training photos. Another crop or disease is often given one of the labels below."
 )
 
 
@@ -28,6 +27,7 @@ def model_card(config: ModelConfig) -> str:
         'print(model.predict("leaf.jpg").label)\n```',
         "## Limits",
         _LIMITS,
+        *_trust(config.calibration),
     ]
     if config.provenance:
         blocks += _data(config.labels, config.provenance)
@@ -36,6 +36,20 @@ def model_card(config: ModelConfig) -> str:
     else:
         blocks += ["## Labels", _bullets(config.labels)]
     return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _trust(calibration: Calibration | None) -> list[str]:
+    if calibration is None:
+        return [UNCALIBRATED]
+    rates = [
+        (source, f"{count:,} of {total:,}", f"{count / total:.1%}")
+        for source, (count, total) in calibration.rejected.items()
+    ]
+    return [
+        f"Confidence was calibrated on {calibration.photos:,} held-out photos (temperature {calibration.temperature:.2f}). "
+        'A photo unlike the training photos is answered with "unknown".',
+        markdown_table(("pictures", "unknown", "share"), rates) if rates else "",
+    ]
 
 
 def _data(labels: Sequence[str], made: Provenance) -> list[str]:
@@ -62,7 +76,8 @@ def _scores(made: Provenance) -> list[str]:
     return [
         "## Scores",
         f"On the {scores['photos']:,} photos of the test part: accuracy {scores['accuracy']:.3f}, "
-        f"balanced accuracy {scores['balanced_accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f}.",
+        f"balanced accuracy {scores['balanced_accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f}, "
+        f"expected calibration error {scores['calibration_error']:.3f}. It answered {scores['share_answered']:.1%} of them.",
         _bullets(note for note in scores["notes"] if note not in made.data.notes),
         markdown_table(("label", "test photos", "precision", "recall", "F1"), rows),
     ]

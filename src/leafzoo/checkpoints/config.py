@@ -10,6 +10,7 @@ from leafzoo.version import __version__
 FORMAT = 1
 # The architecture of a bare nn.Module, which only its owner can build again.
 UNREGISTERED = "unregistered"
+UNCALIBRATED = 'This model is uncalibrated: its confidence may be too high, and it never answers "unknown".'
 
 
 def require_known_format(found: int, known: int, what: str) -> None:
@@ -52,6 +53,29 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """What makes a model's confidence honest, and lets it answer "unknown".
+
+    Attributes:
+        temperature: The divisor of the logits.
+        novelty_layers: The layers whose features say how unlike the training photos a photo is.
+        novelty_threshold: The distance beyond which a photo is unknown.
+        photos: How many held-out photos these were fitted on.
+        rejected: For each source of other pictures that was tried, how many were unknown, of how many.
+    """
+
+    temperature: float
+    novelty_layers: list[str]
+    novelty_threshold: float
+    photos: int
+    rejected: dict[str, list[int]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not (self.temperature > 0 and self.novelty_threshold > 0):
+            raise ValueError("the temperature and the threshold must be positive")
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     """Everything about a model but its arrays."""
 
@@ -62,6 +86,7 @@ class ModelConfig:
     # Names of layers and the like, which timm needs to give the model a new head.
     timm_settings: dict[str, Any] = field(default_factory=dict)
     provenance: Provenance | None = None
+    calibration: Calibration | None = None
 
     @property
     def all_photos_recorded(self) -> bool:
@@ -80,6 +105,7 @@ class ModelConfig:
             "leafzoo": {
                 "format": FORMAT,
                 "sha256": checksums,
+                "calibration": asdict(self.calibration) if self.calibration else None,
                 "provenance": asdict(self.provenance) if self.provenance else None,
             },
         }
@@ -104,7 +130,7 @@ class ModelConfig:
             crop_pct=settings.get("crop_pct", 0.875),
             crop_mode=settings.get("crop_mode", "center"),
         )
-        made = stored.get("leafzoo", {}).get("provenance")
+        made, calibration = map(stored.get("leafzoo", {}).get, ("provenance", "calibration"))
         return cls(
             architecture=str(stored["architecture"]),
             labels=tuple(labels),
@@ -112,6 +138,7 @@ class ModelConfig:
             model_args=dict(stored.get("model_args") or {}),
             timm_settings=timm_settings(settings),
             provenance=Provenance(**{**made, "data": TrainingData(**made["data"])}) if made else None,
+            calibration=Calibration(**calibration) if calibration else None,
         )
 
 

@@ -13,6 +13,7 @@ from leafzoo.cli.compare import compare
 from leafzoo.cli.demo import demo
 from leafzoo.cli.download import download
 from leafzoo.cli.evaluate import evaluate
+from leafzoo.cli.explain import explain
 from leafzoo.cli.export import export
 from leafzoo.cli.listing import list_all
 from leafzoo.cli.predict import predict
@@ -24,7 +25,7 @@ from leafzoo.version import __version__
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (predict, train, evaluate, compare, export, audit, download, demo):
+for command in (predict, train, evaluate, compare, explain, export, audit, download, demo):
     app.command()(command)
 app.command("list")(list_all)
 

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from leafzoo.cli import options
+
 
 class AuditFormat(StrEnum):
     table = "table"
@@ -30,9 +32,12 @@ def audit(
     output_format: Annotated[
         AuditFormat, typer.Option("--format", help="A summary, or JSON that lists every file found.")
     ] = AuditFormat.table,
+    report: options.Report = None,
 ) -> None:
     """Find unreadable files, copies, conflicting labels and leaks. No file is changed."""
     from leafzoo.datasets import auditing
 
     result = auditing.audit(data, root, split=split, fold=fold, folds=folds, seed=seed)
     print(json.dumps(result.to_dict(), indent=1) if output_format is AuditFormat.json else result)
+    if report is not None:
+        result.report(report)

@@ -55,6 +55,7 @@ def compare(
     output_format: Annotated[
         Format, typer.Option("--format", help="The output folder gets CSV and Markdown too.")
     ] = Format.table,
+    report: options.Report = None,
     device: options.Device = "auto",
 ) -> None:
     """Train several models or settings on the same folds or seeds, and test their differences."""
@@ -88,3 +89,5 @@ def compare(
             Format.markdown: comparison.to_markdown,
         }
         print(shown[output_format]().rstrip())
+        if report is not None:
+            comparison.report(report)

@@ -8,17 +8,17 @@ from leafzoo.terminal import tell, text_table
 
 def demo() -> None:
     """Train, evaluate and predict on drawn leaves, offline, in under a minute."""
-    tell("Drawing 240 leaves. They are drawings, not photos, so the scores say nothing about real plants.")
+    tell("Drawing 360 leaves. They are drawings, not photos, so the scores say nothing about real plants.")
     import numpy as np
 
     from leafzoo.datasets.drawings import LABELS, draw_dataset, draw_leaf
     from leafzoo.training.trainer import Trainer
 
     trainer = Trainer(
-        "ccmt_cnn", image_size=64, epochs=8, batch_size=16, model_args={"drop_rate": 0.0}, learning_rate=5e-4
+        "ccmt_cnn", image_size=64, epochs=5, batch_size=16, model_args={"drop_rate": 0.0}, learning_rate=5e-4
     )
     with TemporaryDirectory() as folder:
-        model = trainer.run(draw_dataset(Path(folder) / "drawings", per_class=80))
+        model = trainer.run(draw_dataset(Path(folder) / "drawings", per_class=120))
     print(trainer.result, end="\n\n")
 
     random = np.random.default_rng(1)

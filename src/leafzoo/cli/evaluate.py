@@ -8,7 +8,7 @@ import typer
 
 from leafzoo.cli import options
 from leafzoo.errors import InputError
-from leafzoo.terminal import tell
+from leafzoo.terminal import tell, text_table
 
 
 class Format(StrEnum):
@@ -42,6 +42,18 @@ def evaluate(
     output_format: Annotated[
         Format, typer.Option("--format", help="JSON has the confusion matrix too.")
     ] = Format.table,
+    others: Annotated[
+        list[str] | None,
+        typer.Option("--with", metavar="MODEL", help="Another model that votes. Repeat it for each."),
+    ] = None,
+    tta: options.Tta = False,
+    robustness: Annotated[
+        bool, typer.Option("--robustness", help="Score under blur, glare and six other kinds of damage.")
+    ] = False,
+    by_group: Annotated[
+        bool, typer.Option("--by-group", help="Add the accuracy of each leaf, outing or named group.")
+    ] = False,
+    report: options.Report = None,
     engine: options.EngineOption = options.Engine.auto,
 ) -> None:
     """Score a model on labelled photos, leaving out those that it has seen."""
@@ -51,6 +63,10 @@ def evaluate(
 
     if split is None and (fold is not None or part is not None):
         raise InputError("--fold and --part need --split.")
+    if robustness and (include_seen or by_group or report or output_format is Format.json):
+        raise InputError(
+            "--robustness prints its own table, and takes no --include-seen, --by-group, --report or JSON."
+        )
     selection = Selection(
         **options.given(
             classes=options.class_list(classes),
@@ -62,10 +78,27 @@ def evaluate(
         )
     )
     table = selection.load(data, root, seed=seed)
-    predictor = load_pretrained(model, engine=engine.value)
+    predictor = load_pretrained([model, *(others or ())], engine=engine.value)
+    predictor = predictor.with_tta() if tta else predictor
     if split is not None:
         table = getattr(selection.cut(table, seed=seed), part or Part.test)
+    if robustness:
+        print(evaluation.robustness(predictor, table, seed=seed))
+        return
     result = evaluation.evaluate(predictor, table, include_seen=include_seen)
     for name, reason in result.unreadable.items():
         tell(f'Left out "{name}": {reason}')
-    print(result if output_format is Format.table else json.dumps(result.to_dict(), indent=2))
+    groups = result.by_group() if by_group else {}
+    if output_format is Format.json:
+        print(json.dumps(result.to_dict() | ({"groups": groups} if by_group else {}), indent=2))
+    else:
+        print(result)
+        if by_group:
+            rows = [(group, photos, f"{accuracy:.3f}") for group, (accuracy, photos) in groups.items()]
+            print(
+                "",
+                text_table(("group", "photos", "accuracy"), rows) if rows else "No photo has a known group.",
+                sep="\n",
+            )
+    if report is not None:
+        result.report(report)

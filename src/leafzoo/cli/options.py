@@ -55,6 +55,21 @@ Changes = Annotated[
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
 
 
+def _replaceable(path: Path | None) -> Path | None:
+    """Refuse before the work, not after it."""
+    if path is None:
+        return None
+    from leafzoo.reports.rendering import report_path
+
+    return report_path(path)
+
+
+Report = Annotated[
+    Path | None, typer.Option(callback=_replaceable, help="Also write one self-contained HTML page.")
+]
+Tta = Annotated[bool, typer.Option("--tta", help="Average each answer over four flips of the photo.")]
+
+
 def settings(changes: list[str] | None, flags: dict[str, Any], selection: dict[str, Any]) -> dict[str, Any]:
     """The changes to a recipe that ``--set``, the recipe's own options and the data's options ask for."""
     from leafzoo.training.recipe_files import nested, parse_assignments

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from leafzoo.checkpoints.catalogue import DEFAULT_MODEL
+from leafzoo.checkpoints.config import UNCALIBRATED
 from leafzoo.cli import options
 from leafzoo.terminal import counted, csv_cell, printable, tell
 
@@ -24,39 +25,53 @@ class Format(StrEnum):
 
 def predict(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Photos, or folders of them.")],
-    model: Annotated[
-        str,
+    models: Annotated[
+        list[str] | None,
         typer.Option(
-            "--model", "-m", help="A zoo name, a checkpoint folder, an .onnx file or hf-hub:owner/name."
+            "--model",
+            "-m",
+            help="A zoo name, a checkpoint folder, an .onnx file or hf-hub:owner/name. Several vote.",
+            show_default=DEFAULT_MODEL,
         ),
-    ] = DEFAULT_MODEL,
+    ] = None,
     crop: Annotated[str | None, typer.Option(help="Let only this crop's labels compete.")] = None,
     output_format: Annotated[
         Format, typer.Option("--format", help="JSON has every label's probability.")
     ] = Format.table,
+    tta: options.Tta = False,
+    report: options.Report = None,
     engine: options.EngineOption = options.Engine.auto,
 ) -> None:
     """Name what is in each photo."""
     from leafzoo.inference.loading import load_pretrained
 
-    predictor = load_pretrained(model, engine=engine.value)
+    predictor = load_pretrained(models or DEFAULT_MODEL, engine=engine.value)
+    predictor = predictor.with_tta() if tta else predictor
     predictions = predictor.predict_iter(paths, crop=crop)
-    if predictor.crops:
-        tell(f"{model} covers {', '.join(predictor.crops)}.")
-    failures = 0
+    notes = [f"The model covers {', '.join(predictor.crops)}."] if predictor.crops else []
+    notes += [] if predictor.is_calibrated else [UNCALIBRATED]
+    for note in notes:
+        tell(note)
+    failures, kept = 0, []
 
     def rows() -> Iterator[Row]:
         nonlocal failures
         for found in predictions:
             failures += found.error is not None
+            if report is not None:
+                kept.append(found)
             yield found.to_dict()
 
     if output_format is Format.table:
-        _print_table(rows(), max(map(len, map(printable, predictor.labels))))
+        _print_table(rows(), max(len(printable(label)) for label in (*predictor.labels, "unknown")))
     elif output_format is Format.csv:
         _print_csv(rows())
     else:
         _print_json(rows())
+    if report is not None:
+        from leafzoo.reports import report_predictions
+
+        report_predictions(kept, report, notes=notes)
     if failures:
         tell(f"Error: {counted(failures, 'path')} could not be read.")
         raise typer.Exit(1)
@@ -68,6 +83,8 @@ def _print_table(rows: Iterable[Row], width: int) -> None:
     for row in rows:
         if row["error"]:
             line = f"{'error':{width}}  {'':10}  {row['path']}: {row['error']}"
+        elif row["is_unknown"]:
+            line = f"{'unknown':{width}}  {'':10}  {row['path']} (unlike the model's photos; nearest: {row['best']})"
         else:
             line = f"{row['label']:{width}}  {row['confidence']:10.1%}  {row['path']}"
             line += f" ({row['note']})" if row["note"] else ""
@@ -75,7 +92,7 @@ def _print_table(rows: Iterable[Row], width: int) -> None:
 
 
 def _print_csv(rows: Iterable[Row]) -> None:
-    columns = ("path", "label", "crop", "condition", "confidence", "note", "error")
+    columns = ("path", "label", "crop", "condition", "confidence", "is_unknown", "best", "note", "error")
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(columns)
     for row in rows:

@@ -33,6 +33,10 @@ def train(
     max_samples: options.MaxSamples = None,
     split: options.SplitOption = None,
     fold: options.Fold = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(help="For few photos: score and calibrate over this many folds, then train on all."),
+    ] = None,
     device: options.Device = "auto",
 ) -> None:
     """Train a model, and score it on a test part that was held out."""
@@ -58,14 +62,14 @@ def train(
     base = Recipe() if recipe is None else Recipe.load(recipe)
     trainer = Trainer(base.updated(options.settings(changes, flags, selection)), output=output, device=device)
     try:
-        trainer.run(data, root)
+        trainer.run(data, root, folds=folds)
     except KeyboardInterrupt:
         tell("Interrupted. The same command resumes after the last finished epoch.")
         raise
     if is_main_process():
         # A bare folder name could be taken for a zoo model's.
         folder = str(output) if len(output.parts) > 1 else f"./{output}"
-        tell(f"Saved. Try it with: leafzoo predict PHOTO --model {shlex.quote(folder)}")
+        tell(f"Saved, with a report.html. Try: leafzoo predict PHOTO --model {shlex.quote(folder)}")
         print(
             trainer.result
             or "No test photo was scored: the classes need more photos, or more groups of them."

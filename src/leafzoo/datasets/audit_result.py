@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from leafzoo.datasets.photo import Photo
+from leafzoo.files import StrPath
 
 FORMAT_VERSION = 1
 
@@ -123,6 +124,12 @@ class AuditResult:
             "leaks": [asdict(leak) | {"total": leak.total} for leak in self.leaks],
             "notes": list(self.notes),
         }
+
+    def report(self, path: StrPath) -> Path:
+        """Write one self-contained HTML page, which shows the photos that were found."""
+        from leafzoo.reports.pages import audit_page, write_page
+
+        return write_page(path, audit_page(self))
 
     def __repr__(self) -> str:
         from leafzoo.datasets.audit_summary import summary

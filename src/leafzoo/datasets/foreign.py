@@ -53,6 +53,10 @@ class ForeignPhotos:
         return len(self._dataset)
 
     def read(self, index: int, *, antialias: bool = True) -> tuple[Pixels, str]:
+        image, name = self.item(index)
+        return self._preprocessing.resize(image, antialias=antialias), name
+
+    def item(self, index: int) -> tuple[Image.Image, str]:
         try:
             item = self._dataset[index]
         except OSError as error:
@@ -61,8 +65,7 @@ class ForeignPhotos:
             raise InputError(
                 f"a Dataset must give (image, target), but item {index} is a {type(item).__name__}."
             )
-        image = self._preprocessing.read(_as_photo(item[0]))
-        return self._preprocessing.resize(image, antialias=antialias), self._name(item[1])
+        return self._preprocessing.read(_as_photo(item[0])), self._name(item[1])
 
     def _name(self, target: Any) -> str:
         target = target.item() if getattr(target, "ndim", None) == 0 else target

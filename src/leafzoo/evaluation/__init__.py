@@ -1,5 +1,6 @@
 """Score a model on labelled photos, and tell a real difference from chance."""
 
+from leafzoo.evaluation.diagnostics import class_intervals, roc_curves
 from leafzoo.evaluation.evaluator import evaluate
 from leafzoo.evaluation.paired_tests import (
     PairedTest,
@@ -8,15 +9,20 @@ from leafzoo.evaluation.paired_tests import (
     mcnemar_test,
     paired_t_test,
 )
+from leafzoo.evaluation.perturbations import Robustness, robustness
 from leafzoo.evaluation.result import ClassScores, Evaluation
 
 __all__ = [
     "ClassScores",
     "Evaluation",
     "PairedTest",
+    "Robustness",
     "bootstrap_interval",
+    "class_intervals",
     "corrected_t_test",
     "evaluate",
     "mcnemar_test",
     "paired_t_test",
+    "robustness",
+    "roc_curves",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from leafzoo.checkpoints.config import UNCALIBRATED
 from leafzoo.datasets import PhotoTable, load_dataset
 from leafzoo.datasets.foreign import NOT_CHECKED, ForeignPhotos, as_table
 from leafzoo.errors import InputError, UnreadableImageError
@@ -15,7 +16,7 @@ from leafzoo.evaluation.result import Evaluation
 from leafzoo.files import StrPath
 from leafzoo.inference.loading import load_pretrained
 from leafzoo.inference.matching import match_labels
-from leafzoo.inference.predictor import PROBABILITIES, Predictor
+from leafzoo.inference.predictor import NOVELTY, PROBABILITIES, Predictor
 from leafzoo.preprocessing import Pixels
 from leafzoo.terminal import counted, tracked
 from leafzoo.threads import map_in_threads
@@ -24,7 +25,12 @@ _OVERLAP_KINDS = {"identical": "identical", "near_copy": "near copies", "same_gr
 
 
 def evaluate(
-    model: Predictor | StrPath, data: Any, *, include_seen: bool = False, labels: Sequence[str] | None = None
+    model: Predictor | StrPath,
+    data: Any,
+    *,
+    include_seen: bool = False,
+    tta: bool = False,
+    labels: Sequence[str] | None = None,
 ) -> Evaluation:
     """Score a model, with labels matched by name.
 
@@ -35,19 +41,26 @@ def evaluate(
         model: Any Predictor, or anything that ``load_pretrained`` takes.
         data: A photo table, anything that ``load_dataset`` takes, or a Dataset of ``(image, target)``.
         include_seen: Also score the photos that the model was made with. That flatters it.
+        tta: Average each answer over four flips of the photo.
         labels: The names of a Dataset's integer targets, if it has no ``classes``.
     """
-    predictor = load_pretrained(model) if isinstance(model, str | os.PathLike) else model
-    if not isinstance(predictor, Predictor):
-        raise InputError(
-            f"evaluate takes what load_pretrained or Trainer.fit returns, not {type(model).__name__}."
-        )
+    predictor = as_predictor(model).with_tta() if tta else as_predictor(model)
     table = load_dataset(data) if isinstance(data, str | os.PathLike) else as_table(data)
     if table is None:
         result = _evaluate_foreign(predictor, ForeignPhotos(data, predictor.preprocessing, labels))
     else:
         result = _evaluate_table(predictor, table.readable(), include_seen)
-    return replace(result, notes=(*result.notes, *_notes_on_gaps(result)))
+    caveats = [*_notes_on_gaps(result), *([] if predictor.is_calibrated else [UNCALIBRATED])]
+    return replace(result, notes=(*result.notes, *caveats))
+
+
+def as_predictor(model: Predictor | StrPath) -> Predictor:
+    predictor = load_pretrained(model) if isinstance(model, str | os.PathLike) else model
+    if not isinstance(predictor, Predictor):
+        raise InputError(
+            f"evaluate takes what load_pretrained or Trainer.fit returns, not {type(model).__name__}."
+        )
+    return predictor
 
 
 def _evaluate_table(model: Predictor, table: PhotoTable, include_seen: bool) -> Evaluation:
@@ -58,14 +71,16 @@ def _evaluate_table(model: Predictor, table: PhotoTable, include_seen: bool) -> 
     notes = [*table.notes, *note]
     if not model.all_photos_recorded:
         notes.append(f"{NOT_CHECKED}: the model has no full record of its photos.")
-    pixels = map_in_threads(model.preprocessing.pixels, table.paths)
+    pixels = map_in_threads(model.prepare, table.paths)
     scores = model.score_all(tracked(pixels, "Scoring", len(table)))
     return Evaluation(
         labels=model.labels,
         targets=np.array([positions[table.labels[target]] for target in table.targets], dtype=np.int64),
         probabilities=scores.pop(PROBABILITIES),
+        novelty=scores.pop(NOVELTY, None),
         head_probabilities=scores,
         data=f"{table.name} ({table.split_name} split, {table.part} part)" if table.part else table.name,
+        root=table.root,
         paths=table.paths,
         groups=table.groups,
         unreadable={os.path.relpath(path, table.root): reason for path, reason in table.unreadable.items()},
@@ -110,12 +125,12 @@ def _evaluate_foreign(model: Predictor, photos: ForeignPhotos) -> Evaluation:
     def read() -> Iterable[Pixels]:
         for index in range(len(photos)):
             try:
-                pixels, name = photos.read(index)
+                image, name = photos.item(index)
             except UnreadableImageError as error:
                 unreadable[f"item {index}"] = error.reason
             else:
                 names.append(name)
-                yield pixels
+                yield model.prepare(image)
 
     scores = model.score_all(tracked(read(), "Scoring", len(photos)))
     positions, unknown = _known_labels(names, model)
@@ -124,6 +139,7 @@ def _evaluate_foreign(model: Predictor, photos: ForeignPhotos) -> Evaluation:
         labels=model.labels,
         targets=np.array([positions[name] for name in names if name in positions], dtype=np.int64),
         probabilities=scores.pop(PROBABILITIES),
+        novelty=scores.pop(NOVELTY, None),
         head_probabilities=scores,
         data="a Dataset",
         unreadable=unreadable,

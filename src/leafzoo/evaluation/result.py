@@ -1,5 +1,6 @@
 """The scores of one model on one set of photos."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leafzoo.errors import unknown_name
+from leafzoo.files import StrPath
 from leafzoo.labels import head_classes
 from leafzoo.terminal import counted, printable, text_table
 
@@ -41,8 +43,10 @@ class Evaluation:
         labels: The model's labels. They order ``targets``, ``probabilities`` and ``confusion_matrix``.
         targets: The true class of each scored photo.
         probabilities: The model's output for each scored photo.
+        novelty: Each scored photo's novelty; over 1 is unknown. None if the model never rejects.
         head_probabilities: The output of each further head, if the model has several.
         data: The name of the data, with its split and part.
+        root: The data's folder.
         paths: The scored photos' files, if they came from a table.
         groups: The scored photos' groups, where known.
         unreadable: The files that were left out, each with the reason.
@@ -56,8 +60,10 @@ class Evaluation:
     labels: tuple[str, ...]
     targets: NDArray[np.int64]
     probabilities: NDArray[np.float32]
+    novelty: NDArray[np.float32] | None = None
     head_probabilities: dict[str, NDArray[np.float32]] = field(default_factory=dict)
     data: str = ""
+    root: Path = Path()
     paths: tuple[Path, ...] = ()
     groups: tuple[str | None, ...] = ()
     unreadable: dict[str, str] = field(default_factory=dict)
@@ -146,6 +152,58 @@ class Evaluation:
     def weighted_f1(self) -> float:
         return self._average("f1", weighted=True)
 
+    @property
+    def is_unknown(self) -> NDArray[np.bool_]:
+        """Which photos were rejected. The scores above count them by their best guess."""
+        return np.zeros(self.photos, dtype=bool) if self.novelty is None else self.novelty > 1
+
+    @property
+    def share_answered(self) -> float:
+        return float(1 - self.is_unknown.mean())
+
+    @property
+    def answered_accuracy(self) -> float | None:
+        """The accuracy on the photos that were not rejected, if there are any."""
+        right = (self.predicted == self.targets)[~self.is_unknown]
+        return float(right.mean()) if len(right) else None
+
+    def reliability(self, bins: int = 15) -> list[tuple[float, float, int]]:
+        """The mean confidence, the accuracy and the number of photos in each occupied bin of confidence."""
+        confidence, right = self.probabilities.max(axis=1), self.predicted == self.targets
+        place = np.minimum(confidence * bins, bins - 1).astype(int)
+        masks = (place == number for number in np.unique(place))
+        return [
+            (float(confidence[mask].mean()), float(right[mask].mean()), int(mask.sum())) for mask in masks
+        ]
+
+    @property
+    def calibration_error(self) -> float:
+        """The expected calibration error: the mean gap between confidence and accuracy, over 15 bins."""
+        return (
+            sum(abs(confidence - accuracy) * count for confidence, accuracy, count in self.reliability())
+            / self.photos
+        )
+
+    def by_group(self) -> dict[str, tuple[float, int]]:
+        """The accuracy and the number of photos of each known group, such as an outing or site, worst first."""
+        answers = defaultdict(list)
+        for group, right in zip(self.groups, self.predicted == self.targets, strict=False):
+            if group is not None:
+                answers[group].append(right)
+        scores = {group: (float(np.mean(right)), len(right)) for group, right in answers.items()}
+        return dict(sorted(scores.items(), key=lambda item: (item[1][0], -item[1][1])))
+
+    def report(self, path: StrPath) -> Path:
+        """Write one self-contained HTML page."""
+        from leafzoo.reports.pages import evaluation_page, write_page
+
+        return write_page(path, evaluation_page(self))
+
+    def _repr_html_(self) -> str:
+        from leafzoo.reports.pages import evaluation_summary
+
+        return evaluation_summary(self)
+
     def metric(self, name: str) -> float:
         """One of the overall scores, by its name."""
         if name not in METRICS:
@@ -158,6 +216,9 @@ class Evaluation:
             "data": self.data,
             "photos": self.photos,
             **{name: getattr(self, name) for name in METRICS},
+            "calibration_error": self.calibration_error,
+            "share_answered": self.share_answered,
+            "answered_accuracy": self.answered_accuracy,
             "per_class": {label: scores._asdict() for label, scores in self.per_class.items()},
             "heads": {
                 head: {name: getattr(scores, name) for name in METRICS} for head, scores in self.heads.items()
@@ -179,11 +240,13 @@ class Evaluation:
         cells = [
             (name, f"{photos:,}", *(f"{score:.3f}" for score in scores)) for name, photos, *scores in rows
         ]
+        answered = "" if self.answered_accuracy is None else f", with accuracy {self.answered_accuracy:.3f}"
         return "\n".join(
             [
                 printable(f"{counted(self.photos, 'photo')} of {self.data}"),
                 f"accuracy {self.accuracy:.3f}, balanced accuracy {self.balanced_accuracy:.3f}, "
                 f"macro-F1 {self.macro_f1:.3f}",
+                f"answered {self.share_answered:.1%}{answered}; calibration error {self.calibration_error:.3f}",
                 *(
                     f"{head} head: accuracy {scores.accuracy:.3f}, macro-F1 {scores.macro_f1:.3f}"
                     for head, scores in self.heads.items()

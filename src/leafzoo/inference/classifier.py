@@ -1,11 +1,12 @@
 """A torch network with its labels and preprocessing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +16,8 @@ from leafzoo.datasets.seen import SeenPhotos
 from leafzoo.datasets.table import PhotoTable
 from leafzoo.files import StrPath
 from leafzoo.images import ImageSource
+from leafzoo.inference.explanation import Explanation
+from leafzoo.inference.novelty import Novelty
 from leafzoo.inference.predictor import Predictor, Scores
 from leafzoo.inference.scoring import Normalise, Scorer, to_images
 from leafzoo.inference.weights import save_weights
@@ -54,7 +57,13 @@ class Classifier(nn.Module, Predictor):
         config: The labels, preprocessing and provenance that a checkpoint stores.
     """
 
-    def __init__(self, network: nn.Module, config: ModelConfig, seen: SeenPhotos | None = None) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        config: ModelConfig,
+        seen: SeenPhotos | None = None,
+        novelty: Novelty | None = None,
+    ) -> None:
         super().__init__()
         self.network = network
         self.config = config
@@ -62,6 +71,8 @@ class Classifier(nn.Module, Predictor):
         self.preprocessing = config.preprocessing
         self.transform = Transform(config.preprocessing)
         self._seen = seen
+        # Held outside the module's tree, so that half() cannot round it.
+        self._novelty = {} if novelty is None else {"module": novelty}
         self.eval()
 
     @property
@@ -72,23 +83,34 @@ class Classifier(nn.Module, Predictor):
     def all_photos_recorded(self) -> bool:
         return self.config.all_photos_recorded
 
+    @property
+    def is_calibrated(self) -> bool:
+        return self.config.calibration is not None
+
     def forward(self, images: Tensor) -> Tensor:
-        """The logits for a batch of transformed photos."""
+        """The raw logits for a batch of transformed photos."""
         return self.network(images)
 
     def scorer(self) -> Scorer:
         """The whole path from uint8 pixels to probabilities, as one module that shares the network."""
-        return Scorer(self.network, self.preprocessing, self.labels)
+        return Scorer(self.network, self.config, self._novelty.get("module"))
 
-    def score_heads(self, pixels: Pixels) -> Scores:
+    def score_batch(self, prepared: Sequence[Pixels]) -> Scores:
         weight = next(self.parameters())
         scorer = self.scorer()
-        scorer.normalise.to(weight.device)
+        for part in (scorer.normalise, *self._novelty.values()):
+            part.to(weight.device)
         is_half = weight.dtype in (torch.float16, torch.bfloat16)
         precision = torch.autocast(weight.device.type, weight.dtype) if is_half else nullcontext()
         with evaluating(self), torch.no_grad(), precision:
-            heads = scorer(torch.tensor(pixels, device=weight.device))
+            heads = scorer(torch.from_numpy(np.stack(prepared)).to(weight.device))
         return {name: scores.float().cpu().numpy() for name, scores in heads.items()}
+
+    def explain(self, photo: ImageSource, *, label: str | None = None) -> Explanation:
+        """Show where the model looked: Grad-CAM for ``label`` or the best guess, or a ViT's attention rollout."""
+        from leafzoo.inference.explaining import explain
+
+        return explain(self, photo, label)
 
     def save(self, folder: StrPath, *, dtype: Literal["float32", "float16"] = "float32") -> Path:
         """Write a checkpoint that timm loads too. A file that leafzoo did not write is never replaced.
@@ -97,6 +119,8 @@ class Classifier(nn.Module, Predictor):
         """
         folder = Path(folder).expanduser()
         arrays = {} if self.seen is None else self.seen.to_arrays()
+        for novelty in self._novelty.values():
+            arrays |= novelty.to_arrays()
         write_checkpoint(folder, self.config, lambda path: save_weights(self.network, path, dtype), arrays)
         return folder
 

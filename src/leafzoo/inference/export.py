@@ -53,7 +53,7 @@ def export_graph(model: Classifier) -> onnx.ModelProto:
     """The float graph, checked against torch at another batch size than it was traced with."""
     model = copy.deepcopy(model).float().cpu().eval()
     probes = _probes(model.preprocessing.size)
-    expected = model.score_heads(probes)
+    expected = model.score_all(probes)
     try:
         with _quiet_exporter():
             program = torch.onnx.export(

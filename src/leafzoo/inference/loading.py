@@ -1,6 +1,8 @@
 """``load_pretrained``: one door to the zoo, folders, the Hub and exported files."""
 
+import copy
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -9,6 +11,7 @@ from leafzoo.checkpoints.folder import Checkpoint
 from leafzoo.checkpoints.locate import HUB_PREFIX, find_checkpoint
 from leafzoo.errors import ExportError, InputError
 from leafzoo.files import StrPath
+from leafzoo.inference.ensembles import Ensemble
 from leafzoo.terminal import tell
 
 if TYPE_CHECKING:
@@ -20,13 +23,16 @@ Engine = Literal["torch", "onnx", "auto"]
 
 
 def load_pretrained(
-    source: StrPath = DEFAULT_MODEL, *, network: "nn.Module | None" = None, engine: Engine = "torch"
+    source: StrPath | Sequence[StrPath] = DEFAULT_MODEL,
+    *,
+    network: "nn.Module | None" = None,
+    engine: Engine = "torch",
 ) -> Any:
     """Load a trained model: a ``Classifier``, or with onnxruntime a ``Predictor``.
 
     Args:
         source: A zoo name, a checkpoint or run folder, an exported ``.onnx`` file, or
-            ``"hf-hub:owner/name@revision"``.
+            ``"hf-hub:owner/name@revision"``. A list of them gives an ``Ensemble``.
         network: For a checkpoint of a module that was never registered, a new instance to fill.
         engine: ``"onnx"`` predicts faster on a CPU. It exports the model into the cache at its first
             use, and needs no torch from then on. ``"auto"`` is the same, but falls back on torch for a
@@ -34,6 +40,11 @@ def load_pretrained(
     """
     if engine not in get_args(Engine):
         raise InputError(f'engine must be "torch", "onnx" or "auto", not {engine!r}.')
+    if not isinstance(source, str | os.PathLike):
+        members = [
+            load_pretrained(member, network=copy.deepcopy(network), engine=engine) for member in source
+        ]
+        return members[0] if len(members) == 1 else Ensemble(members)
     name = os.fspath(source)
     file = Path(name).expanduser()
     is_export = file.suffix.lower() == ".onnx" and not name.startswith(HUB_PREFIX) and not file.is_dir()
@@ -58,6 +69,9 @@ def load_pretrained(
 
 def load_classifier(checkpoint: Checkpoint, network: "nn.Module | None" = None) -> "Classifier":
     from leafzoo.inference.classifier import Classifier
+    from leafzoo.inference.novelty import Novelty
     from leafzoo.inference.weights import load_network
 
-    return Classifier(load_network(checkpoint, network), checkpoint.config, checkpoint.seen())
+    calibration = checkpoint.config.calibration
+    novelty = Novelty.from_arrays(checkpoint.arrays()) if calibration and calibration.novelty_layers else None
+    return Classifier(load_network(checkpoint, network), checkpoint.config, checkpoint.seen(), novelty)

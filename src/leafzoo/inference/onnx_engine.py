@@ -4,12 +4,14 @@ import base64
 import json
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+import numpy as np
 from safetensors.numpy import load, save
 
 from leafzoo.checkpoints.config import require_known_format
@@ -41,7 +43,11 @@ def import_onnxruntime() -> ModuleType:
 
 def export_metadata(model: Predictor, seen: "SeenPhotos | None") -> dict[str, str]:
     """What an exported file says about itself."""
-    ours = {"format": FORMAT, "all_photos_recorded": seen is not None and model.all_photos_recorded}
+    ours = {
+        "format": FORMAT,
+        "all_photos_recorded": seen is not None and model.all_photos_recorded,
+        "calibrated": model.is_calibrated,
+    }
     metadata = {
         "labels": json.dumps(model.labels),
         "preprocessing": json.dumps(asdict(model.preprocessing)),
@@ -78,6 +84,7 @@ class OnnxPredictor(Predictor):
             ours = json.loads(self._metadata["leafzoo"])
             require_known_format(ours["format"], FORMAT, f'"{name}"')
             self._all_photos_recorded = bool(ours["all_photos_recorded"])
+            self._is_calibrated = bool(ours["calibrated"])
             self.labels = tuple(json.loads(self._metadata["labels"]))
             self.preprocessing = Preprocessing(**json.loads(self._metadata["preprocessing"]))
         except (KeyError, ValueError, TypeError) as error:
@@ -85,8 +92,10 @@ class OnnxPredictor(Predictor):
                 f'"{name}" lacks the labels and preprocessing that `leafzoo export` writes.'
             ) from error
 
-    def score_heads(self, pixels: Pixels) -> Scores:
-        return dict(zip(self._outputs, self._session.run(self._outputs, {INPUT: pixels}), strict=True))
+    def score_batch(self, prepared: Sequence[Pixels]) -> Scores:
+        return dict(
+            zip(self._outputs, self._session.run(self._outputs, {INPUT: np.stack(prepared)}), strict=True)
+        )
 
     @cached_property
     def seen(self) -> "SeenPhotos | None":
@@ -98,6 +107,10 @@ class OnnxPredictor(Predictor):
     @property
     def all_photos_recorded(self) -> bool:
         return self._all_photos_recorded
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self._is_calibrated
 
 
 def open_export(path: Path) -> OnnxPredictor:

@@ -16,31 +16,33 @@ class Prediction:
         probabilities: Each label's probability, in the order of the model's labels.
         path: The photo's file, if it came from one.
         error: Why the photo could not be read. There are then no probabilities, and no label.
+        is_unknown: The photo is unlike anything that the model knows, so no guess should be trusted.
     """
 
     probabilities: dict[str, float] = field(default_factory=dict)
     path: Path | None = None
     error: str | None = None
+    is_unknown: bool = False
 
     @property
     def best(self) -> str | None:
-        """The most probable label."""
+        """The most probable label, even for an unknown photo."""
         return max(self.probabilities, key=self.probabilities.__getitem__, default=None)
 
     @property
     def label(self) -> str | None:
-        """The answer."""
-        return self.best
+        """The best guess, or ``"unknown"``. A class of that name is told apart by ``is_unknown``."""
+        return "unknown" if self.is_unknown else self.best
 
     @property
     def crop(self) -> str | None:
         """The part of the label before its ``/``, if it has one."""
-        return None if self.best is None else split_label(self.best)[0]
+        return None if self.best is None or self.is_unknown else split_label(self.best)[0]
 
     @property
     def condition(self) -> str | None:
         """The part of the label after its ``/``, or all of it."""
-        return None if self.best is None else split_label(self.best)[1]
+        return None if self.best is None or self.is_unknown else split_label(self.best)[1]
 
     @property
     def confidence(self) -> float | None:
@@ -50,7 +52,7 @@ class Prediction:
     @property
     def note(self) -> str | None:
         """A warning if the model knows only one condition of this crop, and so cannot judge its health."""
-        crop = None if self.best is None else crop_and_condition(self.best)[0]
+        crop = None if self.best is None or self.is_unknown else crop_and_condition(self.best)[0]
         if crop is None or sum(crop_and_condition(label)[0] == crop for label in self.probabilities) > 1:
             return None
         return f"cannot judge the health of {crop}: the model knows only one condition of it"
@@ -63,12 +65,23 @@ class Prediction:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
-        names = ("label", "crop", "condition", "confidence", "note", "error", "probabilities")
+        names = (
+            "label",
+            "crop",
+            "condition",
+            "confidence",
+            "is_unknown",
+            "best",
+            "note",
+            "error",
+            "probabilities",
+        )
         return {"path": self.path and str(self.path), **{name: getattr(self, name) for name in names}}
 
     def __repr__(self) -> str:
         answer = (
             f"error={self.error!r}" if self.error else f"{self.label!r}, confidence={self.confidence:.3f}"
         )
+        answer = f"'unknown', best={self.best!r}" if self.is_unknown else answer
         answer += f", note={self.note!r}" if self.note else ""
         return f"Prediction({answer}{f', path={str(self.path)!r}' if self.path else ''})"

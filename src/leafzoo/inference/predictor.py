@@ -2,8 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 Photos = ImageSource | Iterable[ImageSource]
 Scores = dict[str, NDArray[np.float32]]
 PROBABILITIES = "probabilities"
+# A photo whose novelty is over 1 is unknown.
+NOVELTY = "novelty"
 
 
 class Predictor(ABC):
@@ -40,8 +42,8 @@ class Predictor(ABC):
     batch_size = 16
 
     @abstractmethod
-    def score_heads(self, pixels: Pixels) -> Scores:
-        """For uint8 RGB of shape (photos, size, size, 3): ``"probabilities"``, and any further heads'."""
+    def score_batch(self, prepared: Sequence[Any]) -> Scores:
+        """For photos that ``prepare`` gave: ``probabilities``, and any ``novelty`` and further heads."""
 
     @property
     @abstractmethod
@@ -54,6 +56,21 @@ class Predictor(ABC):
         """Whether ``seen`` is complete. It is not after training on a Dataset that is no photo table."""
 
     @property
+    @abstractmethod
+    def is_calibrated(self) -> bool:
+        """Whether confidence was calibrated on held-out photos. If not, the model never answers "unknown"."""
+
+    def prepare(self, photo: ImageSource) -> Any:
+        """Decode and resize one photo, for ``score_all``."""
+        return self.preprocessing.pixels(photo)
+
+    def with_tta(self) -> "Predictor":
+        """This model, averaging its answers over four flips of each photo. That takes four times as long."""
+        from leafzoo.inference.ensembles import Flipping
+
+        return Flipping(self)
+
+    @property
     def crops(self) -> tuple[str, ...]:
         """The crops that the labels name."""
         return tuple(dict.fromkeys(crop for crop, _ in map(split_label, self.labels) if crop))
@@ -63,10 +80,10 @@ class Predictor(ABC):
         return self.score_all(pixels)[PROBABILITIES]
 
     def score_all(self, pixels: Iterable[Pixels]) -> Scores:
-        """``score_heads`` for any number of photos, a batch at a time."""
+        """``score_batch`` for any number of photos, a batch at a time."""
         batches, remaining = [], iter(pixels)
         while batch := list(islice(remaining, self.batch_size)):
-            batches.append(self.score_heads(np.stack(batch)))
+            batches.append(self.score_batch(batch))
         if not batches:
             return {PROBABILITIES: np.empty((0, len(self.labels)), dtype=np.float32)}
         return {head: np.concatenate([scores[head] for scores in batches]) for head in batches[0]}
@@ -93,7 +110,7 @@ class Predictor(ABC):
             return list(self.predict_iter(photos, crop=crop))
         photo: Any = photos
         allowed = self._labels_of(crop)
-        return self._answer(self.score(self.preprocessing.pixels(photo)[None])[0], allowed, _path_of(photo))
+        return self._answer(self.score_all([self.prepare(photo)]), 0, allowed, _path_of(photo))
 
     def predict_iter(self, photos: Photos, *, crop: str | None = None) -> Iterator[Prediction]:
         """Yield the answers in order, while threads decode the next photos. Memory use stays flat."""
@@ -103,18 +120,18 @@ class Predictor(ABC):
         decoded = map_in_threads(self._decode, photos)
         while batch := list(islice(decoded, self.batch_size)):
             readable = [pixels for _, pixels in batch if not isinstance(pixels, str)]
-            scores = iter(self.score(readable))
+            scores, rows = self.score_all(readable), count()
             for path, pixels in batch:
                 if isinstance(pixels, str):
                     yield Prediction(path=path, error=pixels)
                 else:
-                    yield self._answer(next(scores), allowed, path)
+                    yield self._answer(scores, next(rows), allowed, path)
 
     def _decode(self, photo: Any) -> tuple[Path | None, Pixels | str]:
         if _is_folder(photo):  # Only a folder without photos is left as it is.
             return _path_of(photo), "the folder holds no photos"
         try:
-            return _path_of(photo), self.preprocessing.pixels(photo)
+            return _path_of(photo), self.prepare(photo)
         except UnreadableImageError as error:
             return _path_of(photo), error.reason
 
@@ -130,14 +147,16 @@ class Predictor(ABC):
         return allowed
 
     def _answer(
-        self, scores: NDArray[np.float32], allowed: NDArray[np.bool_] | None, path: Path | None
+        self, outputs: Scores, row: int, allowed: NDArray[np.bool_] | None, path: Path | None
     ) -> Prediction:
+        scores = outputs[PROBABILITIES][row]
         if not np.isfinite(scores).all():
             raise InputError("the model gives NaN for a photo, so its weights are unusable.")
+        is_unknown = NOVELTY in outputs and bool(outputs[NOVELTY][row] > 1)
         if allowed is not None:
             kept = np.maximum(scores.astype(np.float64), np.finfo(np.float32).tiny) * allowed
             scores = kept / kept.sum()
-        return Prediction(dict(zip(self.labels, scores.tolist(), strict=True)), path)
+        return Prediction(dict(zip(self.labels, scores.tolist(), strict=True)), path, is_unknown=is_unknown)
 
 
 def _path_of(photo: object) -> Path | None:

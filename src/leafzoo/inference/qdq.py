@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from leafzoo.inference.onnx_engine import INPUT, import_onnxruntime
+from leafzoo.inference.predictor import PROBABILITIES
 from leafzoo.preprocessing import Pixels
 
 _LAYERS = ("Conv", "Gemm", "MatMul")
@@ -28,7 +29,7 @@ def quantised_graphs(graph: onnx.ModelProto, pixels: Pixels) -> Iterator[onnx.Mo
     import_onnxruntime()
     from onnxruntime import quantization
 
-    nodes = list(graph.graph.node)
+    nodes = _leading_to(graph, PROBABILITIES)
     # Everything from the last layer before the last softmax on stays in float.
     end = next(index for index in range(len(nodes) - 1, -1, -1) if nodes[index].op_type == "Softmax")
     layers = [index for index, node in enumerate(nodes[:end]) if node.op_type in _LAYERS]
@@ -52,3 +53,24 @@ def quantised_graphs(graph: onnx.ModelProto, pixels: Pixels) -> Iterator[onnx.Mo
                 extra_options={"CalibMovingAverage": True},
             )
             yield onnx.load(target)
+
+
+def _leading_to(graph: onnx.ModelProto, output: str) -> list[onnx.NodeProto]:
+    """The nodes that an output depends on, in order."""
+    needed, nodes = {output}, []
+    for node in reversed(graph.graph.node):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            nodes.append(node)
+    return nodes[::-1]
+
+
+def divide_output(graph: onnx.ModelProto, output: str, divisor: float) -> None:
+    """Make the graph divide one of its outputs by a constant."""
+    inner, constant = f"{output}_before_refit", f"{output}_refit"
+    for node in graph.graph.node:
+        node.output[:] = [inner if name == output else name for name in node.output]
+    graph.graph.initializer.append(
+        onnx.numpy_helper.from_array(np.array(divisor, dtype=np.float32), constant)
+    )
+    graph.graph.node.append(onnx.helper.make_node("Div", [inner, constant], [output]))

@@ -10,8 +10,8 @@ from leafzoo.datasets import PhotoTable
 from leafzoo.errors import ExportError, InputError
 from leafzoo.inference.matching import match_labels
 from leafzoo.inference.onnx_engine import OnnxPredictor
-from leafzoo.inference.predictor import Predictor
-from leafzoo.inference.qdq import quantised_graphs
+from leafzoo.inference.predictor import NOVELTY, PROBABILITIES, Predictor
+from leafzoo.inference.qdq import divide_output, quantised_graphs
 from leafzoo.terminal import tell
 from leafzoo.threads import map_in_threads
 
@@ -30,23 +30,40 @@ def quantise(
     calibration, check, targets = _divide(photos, model)
     exact = OnnxPredictor(graph.SerializeToString(), "the float graph")
     pixels = np.stack(list(map_in_threads(model.preprocessing.pixels, calibration.paths)))
-    expected = exact.score(pixels)
+    expected = exact.score_all(pixels)
 
     tried = []
     for candidate in quantised_graphs(graph, pixels):
         predictor = OnnxPredictor(candidate.SerializeToString(), "the int8 graph")
         tried.append(
-            (np.abs(predictor.score(pixels) - expected).sum(axis=1).mean() / 2, candidate, predictor)
+            (
+                np.abs(predictor.score(pixels) - expected[PROBABILITIES]).sum(axis=1).mean() / 2,
+                candidate,
+                predictor,
+            )
         )
         if tried[-1][0] <= _ACCEPTED_DRIFT:
             break
     _, best, predictor = min(tried, key=lambda attempt: attempt[0])
 
+    if NOVELTY in expected:
+        # Rounding adds its own share to every distance, so the threshold moves by that much.
+        added = float((predictor.score_all(pixels)[NOVELTY] - expected[NOVELTY]).mean())
+        divide_output(best, NOVELTY, max(1 + added, 0.1))
+        predictor = OnnxPredictor(best.SerializeToString(), "the int8 graph")
+
     before, after = (
-        scorer.score(map_in_threads(model.preprocessing.pixels, check.paths)).argmax(axis=1)
-        for scorer in (exact, predictor)
+        scorer.score_all(map_in_threads(model.prepare, check.paths)) for scorer in (exact, predictor)
     )
-    tell(require_as_good(targets, before, after, model.labels))
+    tell(
+        require_as_good(
+            targets, before[PROBABILITIES].argmax(axis=1), after[PROBABILITIES].argmax(axis=1), model.labels
+        )
+    )
+    if NOVELTY in expected:
+        tell(
+            f"Unknown among them: {(before[NOVELTY] > 1).mean():.1%} in float and {(after[NOVELTY] > 1).mean():.1%} in int8."
+        )
     return best, calibration
 
 

@@ -1,11 +1,12 @@
 """The modules that surround a network. Prediction runs them, and export writes them out whole."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
-from leafzoo.inference.predictor import PROBABILITIES
+from leafzoo.checkpoints.config import Calibration, ModelConfig
+from leafzoo.inference.features import listening
+from leafzoo.inference.novelty import Novelty, describe
+from leafzoo.inference.predictor import NOVELTY, PROBABILITIES
 from leafzoo.labels import head_classes
 from leafzoo.models.heads import all_heads
 from leafzoo.preprocessing import Preprocessing
@@ -32,23 +33,31 @@ def to_images(pixels: Tensor) -> Tensor:
 
 
 class Scorer(nn.Module):
-    """uint8 RGB in, probabilities out: those of the labels, and those of any further heads."""
+    """uint8 RGB in. Out come the labels' calibrated probabilities, those of any further heads, and the novelty."""
 
-    def __init__(self, network: nn.Module, preprocessing: Preprocessing, labels: Sequence[str]) -> None:
+    def __init__(self, network: nn.Module, config: ModelConfig, novelty: Novelty | None = None) -> None:
         super().__init__()
-        self.normalise = Normalise(preprocessing)
+        self.normalise = Normalise(config.preprocessing)
         self.network = network
-        self._labels = labels
+        self.novelty = novelty
+        self._labels = config.labels
+        self._calibration = config.calibration or Calibration(1.0, [], 1.0, photos=0)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        # A user's network may call view(), which fails on the channels-last layout of the pixels.
-        logits = all_heads(self.network, self.normalise(to_images(pixels)).contiguous())
-        heads = {name: values.float().softmax(dim=1) for name, values in logits.items()}
-        probabilities = heads.pop("label")
-        if "species" in heads:
+        layers = [] if self.novelty is None else self._calibration.novelty_layers
+        with listening(self.network, layers) as heard:
+            # A user's network may call view(), which fails on the channels-last layout of the pixels.
+            heads = all_heads(self.network, self.normalise(to_images(pixels)).contiguous())
+        logits = heads.pop("label").float()
+        scores = {name: values.float().softmax(dim=1) for name, values in heads.items()}
+        if "species" in scores:
             crop_of_label = torch.tensor(head_classes("species", self._labels)[1], device=pixels.device)
-            probabilities = _follow_species(probabilities, heads["species"], crop_of_label)
-        return {PROBABILITIES: probabilities, **heads}
+            logits = (_follow_species(logits.softmax(dim=1), scores["species"], crop_of_label) + 1e-30).log()
+        scores = {PROBABILITIES: (logits / self._calibration.temperature).softmax(dim=1), **scores}
+        if self.novelty is not None:
+            distance = self.novelty(describe([heard[name] for name in layers]))
+            scores[NOVELTY] = distance / self._calibration.novelty_threshold
+        return scores
 
 
 def _follow_species(labels: Tensor, species: Tensor, crop_of_label: Tensor) -> Tensor:

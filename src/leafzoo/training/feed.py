@@ -106,7 +106,9 @@ def make_feed(
 ) -> Feed:
     """Reuse features wherever that trains the same head."""
     photos = PhotoFeed(network, train, val, preprocessing, recipe)
-    is_repeatable = recipe.views or not (recipe.augmentation or recipe.aliasing or train.is_read_afresh)
+    is_repeatable = not recipe.teacher and (
+        recipe.views or not (recipe.augmentation or recipe.aliasing or train.is_read_afresh)
+    )
     if recipe.trainable in ("head", 0) and is_repeatable and not hasattr(network, "forward_heads"):
         with seeded(recipe.seed):
             features, logits = _head_input(network, photos.training_batch(np.arange(1)))

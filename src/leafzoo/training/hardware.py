@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -20,6 +21,8 @@ from leafzoo.training.recipe import Recipe
 Result = TypeVar("Result")
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+# Held by the outermost run, because a run may start others.
+_ALLOCATOR = threading.Lock()
 
 
 @contextmanager
@@ -126,7 +129,7 @@ def _is_out_of_memory(error: BaseException) -> bool:
 @contextmanager
 def _keeping_freed_memory() -> Iterator[None]:
     """glibc hands large blocks back to the kernel, so each step would fault its activations in again."""
-    if platform.libc_ver()[0] != "glibc":
+    if platform.libc_ver()[0] != "glibc" or not _ALLOCATOR.acquire(blocking=False):
         yield
         return
     libc = ctypes.CDLL(None)
@@ -140,3 +143,4 @@ def _keeping_freed_memory() -> Iterator[None]:
         libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
         libc.malloc_trim(0)
+        _ALLOCATOR.release()

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from leafzoo.models.heads import all_heads
 from leafzoo.terminal import progress, tell
 from leafzoo.training.cpu_kernels import faster_cpu_kernels
+from leafzoo.training.distillation import Teacher
 from leafzoo.training.feed import Feed, PhotoFeed
 from leafzoo.training.freezing import set_training_mode
 from leafzoo.training.hardware import memory_in_use
@@ -71,10 +72,11 @@ class Loop:
         objective: Objective,
         train_targets: NDArray[np.int64],
         val_targets: NDArray[np.int64],
+        teacher: Teacher | None,
     ) -> None:
         self.progress = Progress()
         self._accelerator, self._feed, self._recipe = accelerator, feed, recipe
-        self._objective = objective
+        self._objective, self._teacher = objective, teacher
         self._train_targets, self._val_targets = train_targets, val_targets
         self._sampler = make_sampler(recipe, train_targets)
         self._epochs = count_epochs(recipe, len(self._sampler))
@@ -152,8 +154,12 @@ class Loop:
             for indices in update:
                 targets = torch.from_numpy(self._train_targets[indices]).to(accelerator.device)
                 with nullcontext() if indices is update[-1] else accelerator.no_sync(self._model):
-                    heads = self._model(self._feed.training_batch(indices))
-                    loss = self._objective(heads, targets).sum()
+                    batch = self._feed.training_batch(indices)
+                    heads = self._model(batch)
+                    losses = self._objective(heads, targets)
+                    loss = (
+                        self._teacher.blend(losses, batch, heads["label"]) if self._teacher else losses
+                    ).sum()
                     accelerator.backward(loss / sum(map(len, update)))
                 totals += torch.stack(
                     [

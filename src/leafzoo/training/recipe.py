@@ -1,6 +1,7 @@
 """Everything that decides which model a run gives, as one typed, serialisable object."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
@@ -61,6 +62,9 @@ class Recipe(Settings):
         focal_gamma: The ``gamma`` of ``imbalance.focal_loss``; 0 is plain cross-entropy.
         logit_adjustment: The ``tau`` of ``imbalance.logit_adjustment``; 0 is none.
         loss_weights: The weights of the ``label``, ``species`` and ``health`` heads' losses.
+        teacher: A zoo model or checkpoint to distil. It must know every label.
+        teacher_weight: The share of the loss that comes from the teacher's answers.
+        teacher_temperature: How much the teacher's and the student's answers are softened.
         label_smoothing: As in torch's cross-entropy.
         augmentation: See ``imbalance.Augmentation``. ``"none"`` turns it off.
         augment: Augment ``"all"`` classes, or the ``"rare"`` ones, with under half the largest one's photos.
@@ -97,6 +101,9 @@ class Recipe(Settings):
     focal_gamma: float = within(0.0, 0, 10)
     logit_adjustment: float = within(0.0, 0, 10)
     loss_weights: LossWeights = field(default_factory=LossWeights)
+    teacher: str | None = None
+    teacher_weight: float = within(0.5, 0, 1)
+    teacher_temperature: float = within(2.0, 0.1)
     label_smoothing: float = within(0.0, 0, 0.9)
     augmentation: Augmentation = DEFAULT_AUGMENTATION
     augment: Literal["all", "rare"] = "all"
@@ -146,7 +153,8 @@ class Recipe(Settings):
     def updated(self, changes: Mapping[str, Any]) -> Self:
         if "augmentation" in changes and changes["augmentation"] in (None, False, "none"):
             changes = {"aliasing": 0.0, **changes, "augmentation": Augmentation()}
-        return super().updated(changes)
+        paths = {key: os.fspath(value) for key, value in changes.items() if isinstance(value, os.PathLike)}
+        return super().updated({**changes, **paths})
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, from which ``Recipe().updated(...)`` makes this recipe again."""

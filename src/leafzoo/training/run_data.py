@@ -21,6 +21,7 @@ class RunData:
     Attributes:
         labels: The labels that have training photos.
         notes: Caveats that go into the checkpoint.
+        has_own_validation: False if the validation photos are trained on, and so cannot calibrate.
         seen: The photos that came in tables.
     """
 
@@ -28,6 +29,7 @@ class RunData:
         self, train: Any, val: Any, preprocessing: Preprocessing, recipe: Recipe, labels: Sequence[str] | None
     ) -> None:
         self.notes: list[str] = []
+        self.has_own_validation = val is not train
         train_table, val_table = as_table(train), as_table(val)
         if train_table is not None and labels is not None:
             raise InputError(
@@ -65,6 +67,7 @@ class RunData:
     def _without_overlap(self, train: PhotoTable, val: PhotoTable) -> PhotoTable:
         repeated = SeenPhotos.of(train).overlap(val).any
         if len(val) and repeated.all():
+            self.has_own_validation = False
             self.notes.append(
                 "Every validation photo is in the training part too, so validation scores flatter."
             )

@@ -20,6 +20,7 @@ from leafzoo.terminal import csv_table
 
 FORMAT = 1
 RUN, HISTORY, SPLIT, SCORES, RESUME = "run.json", "history.csv", "split.json", "scores.json", "resume.pt"
+REPORT = "report.html"
 
 
 class RunFolder:
@@ -47,7 +48,7 @@ class RunFolder:
         self._lock.release()
 
     def _require_unused(self) -> None:
-        for name in (CONFIG, HISTORY, SPLIT, SCORES, RESUME):
+        for name in (CONFIG, HISTORY, SPLIT, SCORES, RESUME, REPORT):
             if (self.path / name).exists():
                 raise InputError(
                     f'"{self.path}" holds a {name} that belongs to no run. Choose another output folder.'
@@ -69,7 +70,7 @@ class RunFolder:
             require_replaceable(self.path)
         self._write_record()
         (self.path / OUTPUT_MARKER).touch()
-        for name in (RUN, HISTORY, SPLIT, SCORES, RESUME):
+        for name in (RUN, HISTORY, SPLIT, SCORES, RESUME, REPORT):
             for leftover in self.path.glob(f".{name}.*.partial"):
                 leftover.unlink()
         if self._record["finished"] and (self.path / CONFIG).exists():

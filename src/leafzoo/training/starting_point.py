@@ -12,11 +12,10 @@ from torch import nn
 
 from leafzoo.checkpoints.catalogue import ZOO
 from leafzoo.checkpoints.config import UNREGISTERED, ModelConfig, timm_settings
-from leafzoo.checkpoints.locate import HUB_PREFIX
-from leafzoo.datasets.seen import SeenPhotos
+from leafzoo.checkpoints.locate import HUB_PREFIX, find_checkpoint
 from leafzoo.errors import InputError, first_line, unknown_name
 from leafzoo.inference.classifier import Classifier, evaluating
-from leafzoo.inference.loading import load_pretrained
+from leafzoo.inference.loading import load_classifier, load_pretrained
 from leafzoo.inference.weights import rebuild, stored_weights
 from leafzoo.labels import head_classes
 from leafzoo.models import create_model
@@ -34,20 +33,20 @@ class StartingPoint:
     Attributes:
         description: What the run starts from, without any path.
         preprocessing: The input that the network will take.
-        seen: The photos that an earlier model was made with, as far as they are on record.
+        teacher: The model to distil, if any.
+        ancestors: The trained models whose photos the new one inherits.
     """
 
     def __init__(self, recipe: Recipe, module: nn.Module | None) -> None:
         self._recipe = recipe
         self._module = _load_if_trained(recipe.model) if module is None else module
-        self.seen: SeenPhotos | None = None
-        self.all_photos_recorded = True
+        self.teacher = None if recipe.teacher is None else load_classifier(find_checkpoint(recipe.teacher))
+        self.ancestors = [model for model in (self._module, self.teacher) if isinstance(model, Classifier)]
         if self._module is not None and (recipe.model_args or recipe.pretrained is False):
             raise InputError(
                 "model_args and pretrained=false apply to an architecture, not to a model that is built."
             )
         if isinstance(self._module, Classifier):
-            self.seen, self.all_photos_recorded = self._module.seen, self._module.all_photos_recorded
             self.preprocessing = replace(
                 self._module.preprocessing, size=recipe.image_size or self._module.preprocessing.size
             )
@@ -78,7 +77,11 @@ class StartingPoint:
         if isinstance(self._module, Classifier):
             network = copy.deepcopy(self._module.network).float().cpu()
             config = replace(
-                self._module.config, labels=labels, preprocessing=self.preprocessing, provenance=None
+                self._module.config,
+                labels=labels,
+                preprocessing=self.preprocessing,
+                provenance=None,
+                calibration=None,
             )
             if self._module.labels != labels:
                 relabel_heads(network, self._module.labels, labels)
@@ -127,9 +130,9 @@ class StartingPoint:
 
     def weights_fingerprint(self) -> str | None:
         """A hash of the weights that were handed in. An architecture's follow from its name and the seed."""
-        if self._module is None:
-            return None
-        return hashlib.sha256(save(stored_weights(self._module, "float32"))).hexdigest()[:32]
+        modules = [module for module in (self._module, self.teacher) if module is not None]
+        content = b"".join(save(stored_weights(module, "float32")) for module in modules)
+        return hashlib.sha256(content).hexdigest()[:32] if modules else None
 
 
 def shareable_name(model: str) -> str:

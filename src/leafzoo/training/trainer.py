@@ -14,6 +14,7 @@ from leafzoo.errors import InputError
 from leafzoo.evaluation import Evaluation
 from leafzoo.files import StrPath
 from leafzoo.inference.classifier import Classifier
+from leafzoo.training.cross_fitting import CrossFit
 from leafzoo.training.hardware import accelerator_for
 from leafzoo.training.recipe import Recipe
 from leafzoo.training.session import Session
@@ -28,6 +29,7 @@ class Trainer:
         recipe: A ``Recipe``, the name of a shipped one, or a TOML file.
         output: The run's folder. It gets the checkpoint and the history, and lets the same call resume.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"mps"``.
+        report: Leave a ``report.html`` in the run's folder.
         **settings: Changes to the recipe, such as ``epochs=5`` or ``augmentation={"rotation": 10}``.
 
     Attributes:
@@ -44,6 +46,7 @@ class Trainer:
         recipe: Recipe | StrPath | None = None,
         output: StrPath | None = None,
         device: str = "auto",
+        report: bool = True,
         **settings: Any,
     ) -> None:
         if isinstance(model, Recipe) and recipe is None:
@@ -64,12 +67,13 @@ class Trainer:
         self.recipe = recipe.updated(settings)
         self.output = None if output is None else Path(output).expanduser()
         self.device = device
+        self.report = report
         self.model: Classifier | None = None
         self.history: list[dict[str, float]] = []
         self.result: Evaluation | None = None
 
     def fit(self, train: Any, val: Any = None, *, labels: Sequence[str] | None = None) -> Classifier:
-        """Train, and return the model of the best epoch, on the CPU.
+        """Train, and return the model of the best epoch, calibrated and on the CPU.
 
         Args:
             train: A photo table, or any Dataset of ``(image, target)``. Or a whole ``Split``, which is
@@ -81,25 +85,37 @@ class Trainer:
         if split is not None and val is not None:
             raise InputError("a Split has its own validation part, so fit takes no second one.")
         with self._session() as session:
-            return (
-                session.fit(split.train, split.val, labels, split)
-                if split
-                else session.fit(train, val, labels, None)
-            )
+            if split is None:
+                return session.fit(train, val, labels=labels)
+            return session.fit(split.train, split.val, labels=labels, split=split)
 
-    def run(self, data: PhotoTable | StrPath, root: StrPath | None = None) -> Classifier:
-        """What ``leafzoo train`` does: choose and split photos by the recipe's ``data``, then ``fit``."""
+    def run(
+        self, data: PhotoTable | StrPath, root: StrPath | None = None, *, folds: int | None = None
+    ) -> Classifier:
+        """What ``leafzoo train`` does: choose and split photos by the recipe's ``data``, then ``fit``.
+
+        With ``folds``, no photo is set aside. That many models give the scores and the calibration from
+        out-of-fold predictions, and the model that is returned trains on all photos.
+        """
         selection, seed = self.recipe.data, self.recipe.seed
+        if folds is not None and (selection.split not in (None, "grouped") or selection.folds):
+            raise InputError("folds cuts its own grouped folds, so it takes no other split.")
         table = selection.load(data, root, seed=seed)
         with self._session() as session:
-            split = selection.cut(table, seed=seed)
-            return session.fit(split.train, split.val, None, split)
+            cross_fit = None if folds is None else CrossFit(table, folds, seed, self._train_fold)
+            split = selection.cut(table, seed=seed) if cross_fit is None else cross_fit.whole
+            return session.fit(split.train, split.val, split=split, folds=cross_fit)
+
+    def _train_fold(self, split: Split, fold: int) -> Classifier:
+        output = self.output and self.output / f"fold-{fold}"
+        trainer = Trainer(self._module, recipe=self.recipe, output=output, device=self.device, report=False)
+        return trainer.fit(split.train, split.val)
 
     @contextmanager
     def _session(self) -> Iterator[Session]:
         with (
             accelerator_for(self.recipe, self.device) as accelerator,
-            Session(accelerator, self.recipe, self._module, self.output) as session,
+            Session(accelerator, self.recipe, self._module, self.output, self.report) as session,
         ):
             try:
                 yield session

@@ -45,7 +45,7 @@ def run_cell(recipe: Recipe, split: Split, folder: Path | None, device: str) -> 
     """Train the cell, resume it or, if it has finished, only score it."""
     if not len(split.test):
         raise InputError(f"the {split.name} split of {split.train.name} has no test photos to compare on.")
-    trainer = Trainer(recipe, output=folder, device=device)
+    trainer = Trainer(recipe, output=folder, device=device, report=False)
     model = trainer.fit(split)
     if trainer.result is None:
         raise InputError(
@@ -81,6 +81,6 @@ def _latency_ms(model: Classifier) -> float:
     times = []
     for _ in range(7):
         started = time.perf_counter()
-        model.score_heads(pixels)
+        model.score(pixels)
         times.append(time.perf_counter() - started)
     return 1000 * statistics.median(times)

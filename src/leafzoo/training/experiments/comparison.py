@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import methodcaller
+from pathlib import Path
 from typing import Any
 
 from leafzoo.errors import InputError
@@ -16,6 +17,7 @@ from leafzoo.evaluation import (
     mcnemar_test,
     paired_t_test,
 )
+from leafzoo.files import StrPath
 from leafzoo.terminal import csv_table, markdown_table, markdown_text, printable, text_table
 from leafzoo.training.experiments.arms import Arm
 from leafzoo.training.experiments.cells import Cell
@@ -174,6 +176,16 @@ class Comparison:
             + "\n\n"
             + "".join(f"- {markdown_text(note)}\n" for note in self.notes)
         )
+
+    def report(self, path: StrPath) -> Path:
+        """Write one self-contained HTML page."""
+        from leafzoo.reports.pages import comparison_page, write_page
+
+        scores = {name: self.scores(name) for name in self.cells}
+        return write_page(path, comparison_page(*self._shown(), self.notes, scores, self.metric))
+
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown()
 
     def __str__(self) -> str:
         return "\n".join(

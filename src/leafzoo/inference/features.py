@@ -1,0 +1,63 @@
+"""Listen to what passes between a network's layers, without knowing its architecture."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from leafzoo.errors import InputError
+from leafzoo.models.heads import find_head
+
+_STAGES = 3
+
+
+def spatial_layers(network: nn.Module, images: Tensor) -> dict[str, int]:
+    """The last layer at each resolution of a convolutional network, with its side, from fine to coarse."""
+    calls: list[tuple[str, int]] = []
+
+    def note(name: str, _: nn.Module, __: Any, output: Any) -> None:
+        is_map = isinstance(output, Tensor) and output.ndim == 4 and output.shape[2] == output.shape[3] > 1
+        calls.append((name, output.shape[2] if is_map else 0))
+
+    with ExitStack() as hooks, torch.no_grad():
+        for name, layer in network.named_modules():
+            if ".attn" not in name:  # Attention weights are square too.
+                hooks.enter_context(layer.register_forward_hook(partial(note, name)))
+        network(images)
+    uses = Counter(name for name, _ in calls)
+    last = {side: name for name, side in calls if side and uses[name] == 1}
+    return {last[side]: side for side in sorted(last, reverse=True)}
+
+
+def feature_layers(network: nn.Module, images: Tensor) -> list[str]:
+    """Where to listen for novelty: the last stages, and the head.
+
+    The head alone is a poor judge, because training teaches it to ignore what tells no class from another.
+    """
+    layers = list(spatial_layers(network, images))[-_STAGES:]
+    with suppress(InputError):
+        head = find_head(network)
+        layers += [name for name, layer in network.named_modules() if layer is head]
+    return layers
+
+
+@contextmanager
+def listening(network: nn.Module, layers: Sequence[str]) -> Iterator[dict[str, Tensor]]:
+    """While it lasts, collect each stage's average output, and the head's input."""
+    heard: dict[str, Tensor] = {}
+    thread = threading.get_ident()
+
+    def hear(name: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        if threading.get_ident() == thread:
+            is_stage = output.ndim == 4 and output.shape[2] > 1
+            heard[name] = (output.mean(dim=(2, 3)) if is_stage else inputs[0].flatten(1)).float()
+
+    with ExitStack() as hooks:
+        for name in layers:
+            hooks.enter_context(network.get_submodule(name).register_forward_hook(partial(hear, name)))
+        yield heard

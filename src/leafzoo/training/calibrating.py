@@ -1,0 +1,58 @@
+"""The last step of a run: calibrate the model on its validation part, or on out-of-fold predictions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafzoo.evaluation.calibration import FEWEST_PHOTOS, HeldOut, fit_calibration, with_distance
+from leafzoo.inference.classifier import Classifier
+from leafzoo.preprocessing import Pixels
+from leafzoo.terminal import tracked
+from leafzoo.training.examples import Examples
+from leafzoo.training.run_data import RunData
+
+if TYPE_CHECKING:
+    from leafzoo.training.cross_fitting import CrossFit
+
+MOST_FITTING_PHOTOS = 4000
+
+
+def fitted_to(model: Classifier, train: Examples, most: int = MOST_FITTING_PHOTOS) -> Classifier:
+    """``with_distance``, on a sample of the training photos that keeps the rare classes whole."""
+    targets = train.targets(model.labels)
+    shuffled = np.random.default_rng(0).permutation(len(targets))
+    rank_in_class = np.empty(len(targets), dtype=np.int64)
+    for target in np.unique(targets):
+        members = shuffled[targets[shuffled] == target]
+        rank_in_class[members] = np.arange(len(members))
+    chosen = np.sort(np.argsort(rank_in_class, kind="stable")[:most])
+    return with_distance(model, _pixels(train, chosen), targets[chosen])
+
+
+def calibrated(model: Classifier, data: RunData, folds: "CrossFit | None") -> Classifier:
+    """With too few held-out photos, the model stays as it is: uncalibrated, and rejecting nothing."""
+    if folds is not None:
+        held_out = folds.held_out
+        if len(held_out.targets) < FEWEST_PHOTOS:
+            return model
+        raw = fitted_to(model, data.train, folds.fitting_photos)
+    else:
+        if data.val is None or not data.has_own_validation:
+            return model
+        targets = data.val.targets(model.labels)
+        known = np.flatnonzero(targets >= 0)
+        if len(known) < FEWEST_PHOTOS:
+            return model
+        raw = fitted_to(model, data.train)
+        held_out = HeldOut(raw.score_all(_pixels(data.val, known)), targets[known])
+    assert raw.config.calibration is not None
+    raw.config = replace(raw.config, calibration=fit_calibration(raw.config.calibration, held_out))
+    return raw
+
+
+def _pixels(examples: Examples, indices: NDArray[np.int64]) -> Iterator[Pixels]:
+    batches = (examples.read(indices[start : start + 32]) for start in range(0, len(indices), 32))
+    return tracked((pixels for batch in batches for pixels in batch), "Calibrating", len(indices))
