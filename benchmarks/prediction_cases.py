@@ -1,5 +1,6 @@
 """The prediction rows, on the MobileNetV4 that the fine-tune row trains."""
 
+import shutil
 from functools import cache, partial
 
 from processes import SIDES, interleave, measure
@@ -13,16 +14,21 @@ MOSAICS = 48
 
 @cache
 def models(photos):
-    """The checkpoint, its float export and its int8 export."""
-    checkpoint = photos.work / "fine-tune-leafzoo"
-    if not checkpoint.exists():
-        train_ours("fine-tune", photos.folder("train", WORKLOADS["fine-tune"].photos), checkpoint, 0)
-    model = leafzoo.load_pretrained(checkpoint)
-    return {
-        "eager": checkpoint,
-        "float": model.export(photos.work / "float.onnx"),
-        "int8": model.export(photos.work / "int8.onnx", int8=True, data=photos.folder("val", 240)),
-    }
+    """The calibrated checkpoint and its exports, and the exports of the same network without "unknown"."""
+    trained, calibrated = photos.work / "fine-tune-leafzoo", photos.work / "calibrated"
+    train, val = photos.folder("train", WORKLOADS["fine-tune"].photos), photos.folder("val", 240)
+    if not trained.exists():
+        train_ours("fine-tune", train, trained, 0)
+    # The timed run had no validation part. One epoch that changes nothing calibrates it.
+    shutil.rmtree(calibrated, ignore_errors=True)
+    still = {"epochs": 1, "learning_rate": 1e-12, "trainable": "head", "augmentation": "none"}
+    leafzoo.Trainer(trained, output=calibrated, **still).fit(*map(leafzoo.load_dataset, (train, val)))
+    paths = {"eager": calibrated}
+    for suffix, checkpoint in (("", calibrated), (" alone", trained)):
+        model = leafzoo.load_pretrained(checkpoint)
+        paths[f"float{suffix}"] = model.export(photos.work / f"float{suffix}.onnx")
+        paths[f"int8{suffix}"] = model.export(photos.work / f"int8{suffix}.onnx", int8=True, data=val)
+    return paths
 
 
 def timed(photos, kind, folder, what, _):
@@ -47,6 +53,13 @@ def one_photo(photos, repeats):
         runs = {kind: [{**run, "accuracy": accuracy[kind]} for run in runs[kind]] for kind in runs}
         for kind in ("float", "int8"):
             yield f"{title}, {kind}", "eager timm", "ms", runs[kind], runs["eager"]
+            yield (
+                f'{title}, {kind}, without "unknown"',
+                "itself with it",
+                "ms",
+                runs[f"{kind} alone"],
+                runs[kind],
+            )
 
 
 def large_photos(photos, repeats):

@@ -1,6 +1,8 @@
-"""A loopback server that answers file requests as the Hugging Face Hub does."""
+"""A loopback server that answers as the Hugging Face Hub does."""
 
+import base64
 import hashlib
+import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,11 +11,20 @@ COMMIT = "a" * 40
 
 
 @contextmanager
-def stand_in_hub(repositories):
-    """Serve each folder in `repositories` under its `owner/name`, and yield the server's address."""
+def stand_in_hub(repositories, storage):
+    """Serve each folder in `repositories` under its `owner/name`, and keep new ones under `storage`.
+
+    Yields the server's address and the list of the changes that it was asked for.
+    """
+    changes = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
+            if self.path.startswith("/api/models/") and self.repository() in repositories:
+                files = repositories[self.repository()].iterdir()
+                return self.reply(
+                    [{"type": "file", "path": file.name, "size": 1, "oid": COMMIT} for file in files]
+                )
             repository, _, rest = self.path.lstrip("/").partition("/resolve/")
             revision, _, name = rest.partition("/")
             if repository not in repositories:
@@ -30,12 +41,55 @@ def stand_in_hub(repositories):
 
         do_GET = do_HEAD
 
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            lines = [json.loads(line) for line in body.splitlines()]
+            address = f"http://{self.headers['Host']}"
+            if self.path == "/api/repos/create":
+                name = "{organization}/{name}".format(**lines[0])
+                if not name.startswith("me/"):
+                    return self.answer(403, {})
+                if name not in repositories:
+                    repositories[name] = storage / name
+                    repositories[name].mkdir(parents=True)
+                    changes.append(
+                        "private"
+                        if lines[0].get("private") or lines[0].get("visibility") == "private"
+                        else "public"
+                    )
+                return self.reply({"url": f"{address}/{name}"})
+            if "/preupload/" in self.path:
+                return self.reply(
+                    {
+                        "files": [
+                            {**file, "uploadMode": "regular", "shouldIgnore": False}
+                            for file in lines[0]["files"]
+                        ]
+                    }
+                )
+            if "/commit/" in self.path:
+                for file in (line["value"] for line in lines if line["key"] == "file"):
+                    (repositories[self.repository()] / file["path"]).write_bytes(
+                        base64.b64decode(file["content"])
+                    )
+                changes.append("commit")
+                return self.reply(
+                    {"commitUrl": f"{address}/{self.repository()}/commit/{COMMIT}", "commitOid": COMMIT}
+                )
+            return self.reply({})
+
+        def repository(self):
+            return "/".join(self.path.split("/")[3:5])
+
+        def reply(self, value):
+            return self.answer(200, {"Content-Type": "application/json"}, json.dumps(value).encode())
+
         def answer(self, status, headers, content=b""):
             self.send_response(status)
             for key, value in {**headers, "Content-Length": len(content)}.items():
                 self.send_header(key, str(value))
             self.end_headers()
-            if self.command == "GET":
+            if self.command != "HEAD":
                 self.wfile.write(content)
 
         def log_message(self, *_):
@@ -44,6 +98,6 @@ def stand_in_hub(repositories):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http://127.0.0.1:{server.server_port}", changes
         finally:
             server.shutdown()

@@ -32,6 +32,10 @@ class DownloadError(LeafzooError):
     """A dataset or pretrained weights could not be fetched."""
 
 
+class UploadError(LeafzooError):
+    """A model could not be published."""
+
+
 class TrainingError(LeafzooError, RuntimeError):
     """A run cannot start or go on."""
 

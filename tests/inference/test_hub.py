@@ -9,7 +9,10 @@ from leafzoo.errors import LeafzooError
 
 @pytest.fixture
 def hub(run_folder, tmp_path, monkeypatch):
-    with stand_in_hub({"me/tiny": run_folder, "me/empty": tmp_path}) as address:
+    with stand_in_hub({"me/tiny": run_folder, "me/empty": tmp_path}, tmp_path / "pushed") as (
+        address,
+        changes,
+    ):
         monkeypatch.setattr(constants, "ENDPOINT", address)
         monkeypatch.setattr(
             constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
@@ -17,7 +20,9 @@ def hub(run_folder, tmp_path, monkeypatch):
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        yield
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        monkeypatch.setenv("HF_TOKEN", "stand-in")
+        yield changes
 
 
 @pytest.mark.parametrize("revision", ["", "@v1"])
@@ -49,3 +54,20 @@ def test_without_a_network_weights_are_an_error_and_never_random(hub, monkeypatc
         leafzoo.load_pretrained("hf-hub:me/tiny")
     with pytest.raises(LeafzooError, match="cannot get the pretrained weights"):
         leafzoo.create_model("resnet18", pretrained=True)
+
+
+def test_a_push_is_one_commit_to_a_private_repository_and_loads_back(hub, model):
+    pulled = leafzoo.load_pretrained(model.push_to_hub("me/new"))
+    assert hub == ["private", "commit"]
+    assert same_weights(pulled, model)
+    assert (pulled.config, pulled.seen) == (model.config, model.seen)
+
+
+def test_a_model_is_replaced_or_public_only_when_asked(hub, run_folder, cli, tmp_path):
+    assert cli("push", run_folder, "me/new", "--public")[0] == 0
+    assert "--replace" in cli("push", run_folder, "me/new")[2]
+    assert hub == ["public", "commit"]
+    assert cli("push", run_folder, "me/new", "--replace")[0] == 0
+    assert hub == ["public", "commit", "commit"]
+    assert "split.json" not in {file.name for file in (tmp_path / "pushed/me/new").iterdir()}
+    assert "may not write" in cli("push", run_folder, "other/new")[2]

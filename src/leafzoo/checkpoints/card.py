@@ -11,7 +11,7 @@ _FRONT_MATTER = (
 )
 _LIMITS = (
     "A prediction is a screening aid, not a diagnosis. Expect lower scores on photos from other places, "
-    "cameras or seasons than the training photos. Another crop or disease is often given one of the labels below."
+    "cameras or seasons than the training photos. Another crop or disease may be given one of these labels."
 )
 
 
@@ -46,7 +46,7 @@ def _trust(calibration: Calibration | None) -> list[str]:
         for source, (count, total) in calibration.rejected.items()
     ]
     return [
-        f"Confidence was calibrated on {calibration.photos:,} held-out photos (temperature {calibration.temperature:.2f}). "
+        f"Confidence was calibrated on {calibration.photos:,} held-out photos. "
         'A photo unlike the training photos is answered with "unknown".',
         markdown_table(("pictures", "unknown", "share"), rates) if rates else "",
     ]
@@ -77,7 +77,8 @@ def _scores(made: Provenance) -> list[str]:
         "## Scores",
         f"On the {scores['photos']:,} photos of the test part: accuracy {scores['accuracy']:.3f}, "
         f"balanced accuracy {scores['balanced_accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f}, "
-        f"expected calibration error {scores['calibration_error']:.3f}. It answered {scores['share_answered']:.1%} of them.",
+        f"expected calibration error {scores['calibration_error']:.3f}. "
+        f"It answered {scores['share_answered']:.1%} of them.",
         _bullets(note for note in scores["notes"] if note not in made.data.notes),
         markdown_table(("label", "test photos", "precision", "recall", "F1"), rows),
     ]

@@ -28,7 +28,7 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 ARRAYS = "leafzoo.safetensors"
 CARD = "README.md"
-_FILES = (WEIGHTS, ARRAYS, CARD, CONFIG)
+FILES = (WEIGHTS, ARRAYS, CARD, CONFIG)
 _STAGING = ".leafzoo-staging"
 _PENDING = ".leafzoo-pending"
 
@@ -89,7 +89,7 @@ def require_replaceable(folder: Path) -> None:
     if (folder / _PENDING).is_dir():
         return  # The save that was cut short has checked this folder.
     checksums = _recorded_checksums(folder)
-    for file in reversed(_FILES):
+    for file in reversed(FILES):
         path = folder / file
         is_ours = bool(checksums) if file == CONFIG else _has_checksum(path, checksums.get(file))
         if (path.exists() or path.is_symlink()) and not is_ours:
@@ -115,7 +115,7 @@ def write_checkpoint(
             write_weights(staging / WEIGHTS)
             (staging / ARRAYS).write_bytes(save(arrays))
             write_text(staging / CARD, model_card(config))
-            checksums = {file: sha256(staging / file) for file in _FILES if file != CONFIG}
+            checksums = {file: sha256(staging / file) for file in FILES if file != CONFIG}
             write_text(staging / CONFIG, json.dumps(config.to_dict(checksums), indent=2) + "\n")
             staging.rename(folder / _PENDING)
         finally:
@@ -126,7 +126,7 @@ def write_checkpoint(
 def _settle_pending(folder: Path) -> None:
     pending = folder / _PENDING
     if pending.is_dir():
-        for file in _FILES:
+        for file in FILES:
             with atomic_file(folder / file) as unfinished:
                 shutil.copyfile(pending / file, unfinished)
         shutil.rmtree(pending.rename(folder / _STAGING))

@@ -1,19 +1,21 @@
-"""Fetch checkpoints from the Hugging Face Hub, with its standard cache, token and offline mode."""
+"""Fetch and publish checkpoints on the Hugging Face Hub, with its standard cache, token and offline mode."""
 
 import json
 import re
 from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import errors, hf_hub_download
+from huggingface_hub import CommitOperationAdd, HfApi, errors, hf_hub_download
 
-from leafzoo.checkpoints.folder import ARRAYS, CONFIG, WEIGHTS
-from leafzoo.errors import DownloadError, InputError, first_line
+from leafzoo.checkpoints.folder import ARRAYS, CONFIG, FILES, WEIGHTS
+from leafzoo.errors import DownloadError, InputError, UploadError, first_line
+
+_REPOSITORY = r"[\w.-]+/[\w.-]+"
 
 
 def fetch_checkpoint(address: str) -> Path:
     """Download ``owner/name`` or ``owner/name@revision``, and return its folder in the Hub's cache."""
-    parts = re.fullmatch(r"([\w.-]+/[\w.-]+)(?:@(.+))?", address)
+    parts = re.fullmatch(f"({_REPOSITORY})(?:@(.+))?", address)
     if not parts:
         raise InputError(f'a Hub model is written "hf-hub:owner/name@revision", not "hf-hub:{address}".')
     repository, revision = parts.groups()
@@ -27,6 +29,29 @@ def fetch_checkpoint(address: str) -> Path:
         # The folder is named after the commit, so all files come from one commit even if the branch moves.
         _download(repository, file, config.parent.name)
     return config.parent
+
+
+def push_checkpoint(folder: Path, repository: str, *, private: bool, replace: bool) -> str:
+    """Upload a checkpoint's files, and nothing else of its folder, in one commit."""
+    if not re.fullmatch(_REPOSITORY, repository):
+        raise InputError(f'a Hub repository is written "owner/name", not "{repository}".')
+    hub = HfApi(library_name="leafzoo")
+    try:
+        hub.create_repo(repository, private=private, exist_ok=True)
+        taken = (
+            [] if replace else sorted(set(hub.list_repo_files(repository)) & {*FILES, "pytorch_model.bin"})
+        )
+        if not taken:
+            files = [CommitOperationAdd(file, folder / file) for file in FILES if (folder / file).exists()]
+            commit = hub.create_commit(repository, files, commit_message="Publish a leafzoo model")
+            return f"hf-hub:{repository}@{commit.oid}"
+    except Exception as error:
+        is_refusal = getattr(getattr(error, "response", None), "status_code", None) in (401, 403)
+        cause = "you may not write to it; `hf auth login` sets a token." if is_refusal else first_line(error)
+        raise UploadError(f'cannot publish to "{repository}": {cause}') from error
+    raise InputError(
+        f'"{repository}" already has {", ".join(taken)}. --replace (replace=True) overwrites them.'
+    )
 
 
 def _download(repository: str, file: str, revision: str | None) -> Path:

@@ -17,6 +17,7 @@ from leafzoo.cli.explain import explain
 from leafzoo.cli.export import export
 from leafzoo.cli.listing import list_all
 from leafzoo.cli.predict import predict
+from leafzoo.cli.push import push
 from leafzoo.cli.train import train
 from leafzoo.errors import InputError, LeafzooError, first_line
 from leafzoo.terminal import tell
@@ -25,7 +26,7 @@ from leafzoo.version import __version__
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (predict, train, evaluate, compare, explain, export, audit, download, demo):
+for command in (predict, train, evaluate, compare, explain, export, push, audit, download, demo):
     app.command()(command)
 app.command("list")(list_all)
 

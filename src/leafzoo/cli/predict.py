@@ -84,7 +84,7 @@ def _print_table(rows: Iterable[Row], width: int) -> None:
         if row["error"]:
             line = f"{'error':{width}}  {'':10}  {row['path']}: {row['error']}"
         elif row["is_unknown"]:
-            line = f"{'unknown':{width}}  {'':10}  {row['path']} (unlike the model's photos; nearest: {row['best']})"
+            line = f"{'unknown':{width}}  {'':10}  {row['path']} (nearest: {row['best']})"
         else:
             line = f"{row['label']:{width}}  {row['confidence']:10.1%}  {row['path']}"
             line += f" ({row['note']})" if row["note"] else ""

@@ -62,7 +62,7 @@ def fit_calibration(raw: Calibration, held_out: HeldOut) -> Calibration:
 def fit_temperature(probabilities: NDArray[np.float32], targets: NDArray[np.int64]) -> float:
     """The divisor of the logits under which the true classes are most likely.
 
-    One imagined mistake is shared among all photos, so that a faultless validation part cannot claim certainty.
+    The photos share one imagined mistake, so that a faultless validation part cannot claim certainty.
     """
     from scipy.optimize import minimize_scalar
     from scipy.special import log_softmax

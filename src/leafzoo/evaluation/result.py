@@ -185,7 +185,7 @@ class Evaluation:
         )
 
     def by_group(self) -> dict[str, tuple[float, int]]:
-        """The accuracy and the number of photos of each known group, such as an outing or site, worst first."""
+        """The accuracy and number of photos of each known group, such as an outing, worst first."""
         answers = defaultdict(list)
         for group, right in zip(self.groups, self.predicted == self.targets, strict=False):
             if group is not None:
@@ -246,7 +246,8 @@ class Evaluation:
                 printable(f"{counted(self.photos, 'photo')} of {self.data}"),
                 f"accuracy {self.accuracy:.3f}, balanced accuracy {self.balanced_accuracy:.3f}, "
                 f"macro-F1 {self.macro_f1:.3f}",
-                f"answered {self.share_answered:.1%}{answered}; calibration error {self.calibration_error:.3f}",
+                f"answered {self.share_answered:.1%}{answered}; "
+                f"calibration error {self.calibration_error:.3f}",
                 *(
                     f"{head} head: accuracy {scores.accuracy:.3f}, macro-F1 {scores.macro_f1:.3f}"
                     for head, scores in self.heads.items()

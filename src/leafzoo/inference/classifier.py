@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import numpy as np
@@ -107,7 +108,7 @@ class Classifier(nn.Module, Predictor):
         return {name: scores.float().cpu().numpy() for name, scores in heads.items()}
 
     def explain(self, photo: ImageSource, *, label: str | None = None) -> Explanation:
-        """Show where the model looked: Grad-CAM for ``label`` or the best guess, or a ViT's attention rollout."""
+        """Show where the model looked: Grad-CAM for ``label`` or the best guess, or a ViT's attention."""
         from leafzoo.inference.explaining import explain
 
         return explain(self, photo, label)
@@ -123,6 +124,19 @@ class Classifier(nn.Module, Predictor):
             arrays |= novelty.to_arrays()
         write_checkpoint(folder, self.config, lambda path: save_weights(self.network, path, dtype), arrays)
         return folder
+
+    def push_to_hub(self, repository: str, *, private: bool = True, replace: bool = False) -> str:
+        """Publish the checkpoint to ``owner/name`` on the Hub in one commit, and return its address.
+
+        Args:
+            repository: It is created if need be, with the token of ``hf auth login``.
+            private: Whether a new repository is private. An existing one stays as it is.
+            replace: Allow replacing the model, or the card, that the repository has.
+        """
+        from leafzoo.checkpoints.hub import push_checkpoint
+
+        with TemporaryDirectory() as folder:
+            return push_checkpoint(self.save(folder), repository, private=private, replace=replace)
 
     def export(
         self,

@@ -17,7 +17,7 @@ _STAGES = 3
 
 
 def spatial_layers(network: nn.Module, images: Tensor) -> dict[str, int]:
-    """The last layer at each resolution of a convolutional network, with its side, from fine to coarse."""
+    """The outermost, last layer at each resolution of a network, with its side, from fine to coarse."""
     calls: list[tuple[str, int]] = []
 
     def note(name: str, _: nn.Module, __: Any, output: Any) -> None:
@@ -30,7 +30,8 @@ def spatial_layers(network: nn.Module, images: Tensor) -> dict[str, int]:
                 hooks.enter_context(layer.register_forward_hook(partial(note, name)))
         network(images)
     uses = Counter(name for name, _ in calls)
-    last = {side: name for name, side in calls if side and uses[name] == 1}
+    inner_first = sorted(calls, key=lambda call: -call[0].count("."))
+    last = {side: name for name, side in inner_first if side and uses[name] == 1}
     return {last[side]: side for side in sorted(last, reverse=True)}
 
 

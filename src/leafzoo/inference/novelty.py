@@ -1,6 +1,6 @@
 """How unlike the training photos a photo is: a Mahalanobis distance to the nearest class.
 
-Each layer's features are square-rooted and scaled to length 1, so that their pattern counts, not their strength.
+Each layer's features are square-rooted and scaled to length 1, so their pattern counts, not their strength.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ def describe(features: Sequence[Tensor]) -> Tensor:
 
 
 class Novelty(nn.Module):
-    """The distance is exact along the main directions of variation, and shares one variance across the rest."""
+    """The distance is exact along the main directions of variation; the rest share one variance."""
 
     mean: Tensor
     scale: Tensor

@@ -61,9 +61,8 @@ def quantise(
         )
     )
     if NOVELTY in expected:
-        tell(
-            f"Unknown among them: {(before[NOVELTY] > 1).mean():.1%} in float and {(after[NOVELTY] > 1).mean():.1%} in int8."
-        )
+        shares = [(scores[NOVELTY] > 1).mean() for scores in (before, after)]
+        tell(f"Unknown among them: {shares[0]:.1%} in float and {shares[1]:.1%} in int8.")
     return best, calibration
 
 

@@ -33,7 +33,7 @@ def to_images(pixels: Tensor) -> Tensor:
 
 
 class Scorer(nn.Module):
-    """uint8 RGB in. Out come the labels' calibrated probabilities, those of any further heads, and the novelty."""
+    """uint8 RGB in; calibrated probabilities, any further heads and the novelty out."""
 
     def __init__(self, network: nn.Module, config: ModelConfig, novelty: Novelty | None = None) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""What goes on each page. Photos are shown up to a fixed number, so a page stays small at any size of data."""
+"""What goes on each page. Only so many photos are shown, so that a page stays small."""
 
 import os
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Figures. They use no pyplot and no global style, need no telling red from green, and never parse a label."""
+"""Figures that use no pyplot, need no telling red from green, and never parse a label."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence

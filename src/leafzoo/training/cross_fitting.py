@@ -33,7 +33,7 @@ class CrossFit:
     ) -> None:
         if not table.credit and {"val", "test"} & set(table.parts):
             raise InputError(
-                f'"{table.name}" has held-out parts of its own, which folds would train on. Give its train part.'
+                f'"{table.name}" has held-out parts, which folds would train on. Give its train part.'
             )
         self.count, self._seed, self._train = count, seed, train
         self._splits = [
@@ -73,7 +73,7 @@ class CrossFit:
         calibration = final.config.calibration
         scores = applied(calibration, scores) if calibration else scores
         novelty = scores.pop(NOVELTY, None)
-        note = f"Each photo was scored by one of {self.count} models that did not train on it. The saved model trained on all."
+        note = "Each photo was scored by a fold's model that did not train on it. The saved one saw all."
         gaps = [note for note in self._splits[0].notes if note not in self.whole.notes]
         return replace(
             self._results[0],

@@ -48,8 +48,9 @@ class Fitting:
                 self.config, preprocessing=replace(self.config.preprocessing, mean=mean, std=std)
             )
         preprocessing = self.config.preprocessing
-        teacher = self._start.teacher and Teacher(
-            self._start.teacher, data.labels, preprocessing, recipe, device
+        taught_by = self._start.teacher
+        teacher = (
+            None if taught_by is None else Teacher(taught_by, data.labels, preprocessing, recipe, device)
         )
         feed = make_feed(self.network.to(device), data.train, data.val, preprocessing, recipe)
         targets = data.train.targets(data.labels)

@@ -88,9 +88,7 @@ class Session:
             with seeded(self._recipe.seed):
                 self.model = model = calibrated(model, data, folds)
         if data.val and not model.is_calibrated:
-            self._tell(
-                f"The model is uncalibrated. That takes {FEWEST_PHOTOS} validation photos, or `train --folds 5`."
-            )
+            self._tell(f"Not calibrated: that takes {FEWEST_PHOTOS} validation photos, or `train --folds 5`.")
         self.result = self._score(model, split) if folds is None else folds.result(model)
         if not is_finished:
             self._finish(model.cpu())
