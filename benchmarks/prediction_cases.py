@@ -31,40 +31,39 @@ def models(photos):
     return paths
 
 
-def timed(photos, kind, folder, what, _):
-    return measure(
-        SIDES / "predict_side.py",
-        "eager" if kind == "eager" else "leafzoo",
-        models(photos)[kind],
-        folder,
-        what,
-    )
+def timed(photos, kinds, folder, what, _):
+    side = "eager" if kinds == ["eager"] else "leafzoo"
+    return measure(SIDES / "predict_side.py", side, folder, what, *(models(photos)[kind] for kind in kinds))
 
 
 def one_photo(photos, repeats):
+    kinds = ("float", "int8", "eager")
     accuracy = {
-        kind: leafzoo.evaluate(path, photos.held_out, include_seen=True).accuracy
-        for kind, path in models(photos).items()
+        kind: leafzoo.evaluate(models(photos)[kind], photos.held_out, include_seen=True).accuracy
+        for kind in kinds
     }
     for what, title in (("pixels", "one resized photo"), ("file", "one photo from its file")):
         runs = interleave(
-            {kind: partial(timed, photos, kind, photos.held_out, what) for kind in accuracy}, repeats
+            {kind: partial(timed, photos, [kind], photos.held_out, what) for kind in kinds}, repeats
         )
-        runs = {kind: [{**run, "accuracy": accuracy[kind]} for run in runs[kind]] for kind in runs}
-        for kind in ("float", "int8"):
+        runs = {kind: [{**run, "accuracy": accuracy[kind]} for run in runs[kind]] for kind in kinds}
+        for kind in kinds[:2]:
             yield f"{title}, {kind}", "eager timm", "ms", runs[kind], runs["eager"]
-            yield (
-                f'{title}, {kind}, without "unknown"',
-                "itself with it",
-                "ms",
-                runs[f"{kind} alone"],
-                runs[kind],
-            )
+
+
+def unknown(photos, repeats):
+    for kind in ("float", "int8"):
+        runs = [
+            timed(photos, [f"{kind} alone", kind], photos.held_out, "file", number)
+            for number in range(repeats)
+        ]
+        alone, whole = ([{"time": run["times"][side]} for run in runs] for side in (0, 1))
+        yield f'one photo from its file, {kind}, without "unknown"', "itself with it", "ms", alone, whole
 
 
 def large_photos(photos, repeats):
     sides = {
-        kind: partial(timed, photos, kind, photos.mosaics(MOSAICS), "folder") for kind in ("float", "eager")
+        kind: partial(timed, photos, [kind], photos.mosaics(MOSAICS), "folder") for kind in ("float", "eager")
     }
     runs = interleave(sides, repeats)
     yield f"{MOSAICS} photos of 12 megapixels", "Pillow, eager timm", "ms", runs["float"], runs["eager"]
@@ -93,6 +92,7 @@ def scaling(photos, repeats):
 
 CASES = {
     "one-photo": one_photo,
+    "unknown": unknown,
     "large-photos": large_photos,
     "command": command_line,
     "prediction-scale": scaling,

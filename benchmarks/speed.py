@@ -40,7 +40,7 @@ def table(comparisons):
                 work,
                 peer,
                 summary(ratios, 2),
-                both("time", lambda times: f"{statistics.median(times):.3g}") + f" {unit}",
+                both("time", lambda times: f"{statistics.median(times):,.4g}") + f" {unit}",
                 both("memory_mb", lambda sizes: f"{max(sizes):,.0f}"),
                 both("accuracy", lambda scores: f"{statistics.mean(scores):.1%}"),
             )

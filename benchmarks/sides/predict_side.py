@@ -1,4 +1,6 @@
-"""Time prediction inside a warm process: SIDE MODEL PHOTOS WHAT.
+"""Time prediction inside a warm process: SIDE PHOTOS WHAT MODEL...
+
+Several models take turns in short rounds, so that a drifting machine treats them alike.
 
 SIDE is leafzoo or eager. WHAT is "pixels" (one resized photo), "file" (one photo from its file) or "folder".
 """
@@ -53,14 +55,17 @@ def eager_side(model, folder, path):
     return {"pixels": lambda: score(image), "file": lambda: score(read(path)[None]), "folder": whole_folder}
 
 
-side, model, photos, what = sys.argv[1:]
+side, photos, what, *models = sys.argv[1:]
 first = min(path for path in Path(photos).rglob("*") if path.is_file())
-calls = {"leafzoo": leafzoo_side, "eager": eager_side}[side](model, Path(photos), first)
-for _ in range(10):
-    calls["pixels"]()
-times = []
-for _ in range(2 if what == "folder" else 150):
-    started = time.perf_counter()
-    calls[what]()
-    times.append(time.perf_counter() - started)
-print(json.dumps({"time": 1000 * statistics.median(times)}))
+calls = [{"leafzoo": leafzoo_side, "eager": eager_side}[side](model, Path(photos), first) for model in models]
+rounds, length = (3, 1) if what == "folder" else (15, 10)
+times = [[] for _ in models]
+for _ in range(rounds):
+    for call, taken in zip(calls, times, strict=True):
+        call["pixels"]()
+        for _ in range(length):
+            started = time.perf_counter()
+            call[what]()
+            taken.append(1000 * (time.perf_counter() - started))
+medians = [statistics.median(taken) for taken in times]
+print(json.dumps({"time": medians[0], "times": medians}))

@@ -13,14 +13,14 @@ if __name__ == "__main__":
     fastai.set_seed(int(seed))
     # fastai has no shear, and its flips share one resampling with its rotation.
     augment = [fastai.Flip(p=shared.HFLIP), fastai.Rotate(shared.ROTATION, p=1.0)]
-    loaders = fastai.ImageDataLoaders.from_folder(
-        folder,
-        valid_pct=0.0,
+    loaders = fastai.DataBlock(
+        blocks=(fastai.ImageBlock, fastai.CategoryBlock),
+        get_items=fastai.get_image_files,
+        get_y=fastai.parent_label,
+        splitter=fastai.IndexSplitter([]),
         item_tfms=fastai.Resize(work.size, method="squish"),
         batch_tfms=[*fastai.setup_aug_tfms(augment), fastai.Normalize.from_stats(shared.MEAN, shared.STD)],
-        bs=shared.BATCH_SIZE,
-        num_workers=int(workers),
-    )
+    ).dataloaders(folder, bs=shared.BATCH_SIZE, num_workers=int(workers))
     network = networks.build(work, loaders.c)
     learner = fastai.Learner(
         loaders, network, loss_func=fastai.CrossEntropyLossFlat(), cbs=fastai.ChannelsLast()

@@ -72,7 +72,7 @@ class Classifier(nn.Module, Predictor):
         self.preprocessing = config.preprocessing
         self.transform = Transform(config.preprocessing)
         self._seen = seen
-        # Held outside the module's tree, so that half() cannot round it.
+        # Held outside the module's tree, so that it is no part of state_dict() and half() cannot round it.
         self._novelty = {} if novelty is None else {"module": novelty}
         self.eval()
 

@@ -18,36 +18,55 @@ _MOST_NUMBERS = 500_000
 
 def describe(features: Sequence[Tensor]) -> Tensor:
     """One row for each photo, from its features at each layer."""
-    return torch.cat(
-        [
-            part * torch.rsqrt((part.abs() + 1e-6) * (part.abs().sum(dim=1, keepdim=True) + 1e-6))
-            for part in features
-        ],
-        dim=1,
+    # Sums by a matrix, because at this size every operator costs more than its arithmetic.
+    widths = [part.shape[1] for part in features]
+    layer_of = torch.from_numpy(np.eye(len(widths), dtype=np.float32).repeat(widths, axis=0)).to(
+        features[0].device
     )
+    joined = torch.cat(list(features), dim=1)
+    size = joined.abs() + 1e-6
+    return joined / (size * (size @ layer_of @ layer_of.T)).sqrt()
 
 
 class Novelty(nn.Module):
     """The distance is exact along the main directions of variation; the rest share one variance."""
 
-    mean: Tensor
     scale: Tensor
+    shift: Tensor
     directions: Tensor
-    weights: Tensor
-    centres: Tensor
     rest_weight: Tensor
+    extra_weights: Tensor
+    to_centres: Tensor
+    centre_lengths: Tensor
 
-    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+    def __init__(self, stored: Mapping[str, Tensor]) -> None:
         super().__init__()
-        for name in ("mean", "scale", "directions", "weights", "centres", "rest_weight"):
-            self.register_buffer(name, tensors[name].float(), persistent=False)
+        self._stored = dict(stored)
+        weights, centres = stored["weights"], stored["centres"]
+        # Rounding to float16 has bent the directions, and Pythagoras needs them at right angles.
+        directions, triangle = torch.linalg.qr(stored["directions"].float())
+        derived = {
+            "scale": stored["scale"],
+            "shift": -stored["mean"] * stored["scale"],
+            "directions": directions * triangle.diagonal().sign(),
+            "rest_weight": stored["rest_weight"],
+            "extra_weights": weights.square() - stored["rest_weight"],
+            "to_centres": -2 * (centres * weights).T,
+            "centre_lengths": centres.square().sum(dim=1),
+        }
+        for name, tensor in derived.items():
+            self.register_buffer(name, tensor.contiguous(), persistent=False)
 
     def forward(self, rows: Tensor) -> Tensor:
-        standard = (rows - self.mean) * self.scale
+        """``|weights * along - centre|^2 + rest_weight * (|standard|^2 - |along|^2)``, multiplied out."""
+        standard = rows * self.scale + self.shift
         along = standard @ self.directions
-        rest = (standard - along @ self.directions.T).square().sum(dim=1)
-        nearest = ((along * self.weights)[:, None] - self.centres).square().sum(dim=2).amin(dim=1)
-        return nearest + rest * self.rest_weight
+        nearest = torch.addmm(self.centre_lengths, along, self.to_centres).amin(dim=1)
+        return (
+            nearest
+            + (along * along) @ self.extra_weights
+            + (standard * standard).sum(dim=1) * self.rest_weight
+        )
 
     @classmethod
     def fit(cls, rows: Tensor, targets: Tensor) -> Self:
@@ -73,7 +92,7 @@ class Novelty(nn.Module):
             {
                 "mean": mean,
                 "scale": scale,
-                "directions": directions,
+                "directions": directions.half(),
                 "weights": weights,
                 "centres": centres,
                 "rest_weight": 1 / (rest[None] + 1e-4),
@@ -81,8 +100,7 @@ class Novelty(nn.Module):
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        tensors = {**dict(self.named_buffers()), "directions": self.directions.half()}
-        return {_PREFIX + name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
+        return {_PREFIX + name: tensor.contiguous().numpy() for name, tensor in self._stored.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:

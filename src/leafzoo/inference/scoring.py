@@ -1,5 +1,7 @@
 """The modules that surround a network. Prediction runs them, and export writes them out whole."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 from torch import Tensor, nn
 
@@ -26,6 +28,14 @@ class Normalise(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.std
 
+    def from_pixels(self, pixels: Tensor) -> Tensor:
+        """The same from uint8 RGB, a whole row at a time: onnxruntime is slow over an axis of length 3."""
+        scale, shift = (
+            values.flatten().repeat(pixels.shape[2])
+            for values in (1 / (255 * self.std), -self.mean / self.std)
+        )
+        return (pixels.flatten(2).float() * scale + shift).unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
+
 
 def to_images(pixels: Tensor) -> Tensor:
     """uint8 of shape (photos, size, size, 3) becomes floats in 0..1 of shape (photos, 3, size, size)."""
@@ -47,7 +57,7 @@ class Scorer(nn.Module):
         layers = [] if self.novelty is None else self._calibration.novelty_layers
         with listening(self.network, layers) as heard:
             # A user's network may call view(), which fails on the channels-last layout of the pixels.
-            heads = all_heads(self.network, self.normalise(to_images(pixels)).contiguous())
+            heads = all_heads(self.network, self.normalise.from_pixels(pixels).contiguous())
         logits = heads.pop("label").float()
         scores = {name: values.float().softmax(dim=1) for name, values in heads.items()}
         if "species" in scores:
@@ -55,9 +65,14 @@ class Scorer(nn.Module):
             logits = (_follow_species(logits.softmax(dim=1), scores["species"], crop_of_label) + 1e-30).log()
         scores = {PROBABILITIES: (logits / self._calibration.temperature).softmax(dim=1), **scores}
         if self.novelty is not None:
-            distance = self.novelty(describe([heard[name] for name in layers]))
+            with _full_precision(pixels.device.type):
+                distance = self.novelty(describe([heard[name] for name in layers]))
             scores[NOVELTY] = distance / self._calibration.novelty_threshold
         return scores
+
+
+def _full_precision(device: str) -> AbstractContextManager[object]:
+    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
 
 def _follow_species(labels: Tensor, species: Tensor, crop_of_label: Tensor) -> Tensor:
