@@ -56,6 +56,21 @@ def test_every_form_rejects_alike(trained, many, new_drawings, tmp_path, form):
     assert found == pytest.approx(expected, abs=0.35 if form == "int8" else 1e-3)
 
 
+class UncalledHead(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = torch.nn.Linear(192, 3)
+
+    def forward(self, images):
+        return images.flatten(1) @ self.head.weight.T + self.head.bias
+
+
+def test_a_network_with_nothing_to_listen_to_is_still_calibrated(many):
+    model = tiny_trainer(UncalledHead(), image_size=8, epochs=1, data={"val": 0.3}).run(many)
+    assert model.is_calibrated
+    assert not model.predict(STRANGE[0]).is_unknown
+
+
 def test_a_rejected_photo_is_still_scored_by_its_best_guess():
     result = leafzoo.Evaluation(
         ("unknown", "b"), np.array([0, 0, 1, 1]), np.eye(2)[[0, 1, 1, 1]], np.array([0.5, 2, 0.5, 2])

@@ -8,6 +8,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -121,6 +122,8 @@ def write_checkpoint(
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         _settle_pending(folder)
+    with suppress(OSError):
+        lock.unlink()
 
 
 def _settle_pending(folder: Path) -> None:

@@ -44,7 +44,10 @@ def feature_layers(network: nn.Module, images: Tensor) -> list[str]:
     with suppress(InputError):
         head = find_head(network)
         layers += [name for name, layer in network.named_modules() if layer is head]
-    return layers
+    # A network may use its head's weights without ever calling it.
+    with listening(network, layers) as heard, torch.no_grad():
+        network(images)
+    return [name for name in layers if name in heard]
 
 
 @contextmanager

@@ -1,0 +1,43 @@
+"""The examples, and the Python in the README and the guides, run as they are written."""
+
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import leafzoo
+
+ROOT = Path(__file__).parents[1]
+GUIDES = ["predict", "train", "evaluate", "imbalance", "compare", "models", "checkpoints", "trust", "reports"]
+
+
+@pytest.fixture
+def desk(drawings, tmp_path, monkeypatch):
+    """A working folder with the files that the docs speak of."""
+    for drawn, label in (("healthy", "maize/healthy"), ("rust", "cashew/red_rust")):
+        shutil.copytree(drawings / "drawing" / drawn, tmp_path / "my-photos" / label)
+    shutil.copy(drawings / "drawing/rust/0-000.png", tmp_path / "leaf.jpg")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{guide}.md" for guide in GUIDES)])
+def test_a_pages_python_runs(desk, page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {"__name__": "__main__"})
+
+
+def test_the_examples_run_and_agree_with_leafzoo(desk, monkeypatch, capsys):
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    assert sum(int(line.split()[0]) for line in run("diagnose_folder.py", "my-photos").splitlines()) == 40
+    assert "macro-F1" in run("fine_tune.py", "my-photos", "run")
+    found = leafzoo.load_pretrained("run").predict("leaf.jpg")
+    label, confidence = run("predict_onnx.py", "run/model.onnx", "leaf.jpg").split()
+    assert (label, float(confidence[:-1])) == (found.label, pytest.approx(100 * found.confidence, abs=0.1))
