@@ -126,7 +126,9 @@ def test_a_lone_photo_in_a_batch_or_a_class_trains(drawings, batch_size):
 def test_an_unreadable_photo_is_named_counted_and_not_replaced(drawings, tmp_path, capsys):
     shutil.copytree(drawings, tmp_path / "data")
     (tmp_path / "data/drawing/rust/empty.jpg").touch()
-    model = tiny_trainer().run(tmp_path / "data")
+    trainer = tiny_trainer()
+    model = trainer.run(tmp_path / "data")
+    assert "1 unreadable file" in str(trainer.result)
     assert "empty.jpg" in capsys.readouterr().err
     assert any("1 unreadable file" in note for note in model.config.provenance.data.notes)
     assert same_weights(model, tiny_trainer().run(drawings))

@@ -90,6 +90,8 @@ class Session:
         if data.val and not model.is_calibrated:
             self._tell(f"Not calibrated: that takes {FEWEST_PHOTOS} validation photos, or `train --folds 5`.")
         self.result = self._score(model, split) if folds is None else folds.result(model)
+        if self.result is not None:
+            self.result = replace(self.result, notes=tuple(dict.fromkeys([*self.result.notes, *data.notes])))
         if not is_finished:
             self._finish(model.cpu())
         return model
