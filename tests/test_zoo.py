@@ -29,4 +29,5 @@ def test_ccmt_cnn_diagnoses_real_photos_that_it_has_not_seen(sample, cli):
 
     status, out, _ = cli("predict", *result.paths, "--format", "json")
     assert status == 0
-    assert [row["label"] for row in json.loads(out)] == [result.labels[guess] for guess in result.predicted]
+    assert [row["best"] for row in json.loads(out)] == [result.labels[guess] for guess in result.predicted]
+    assert [row["label"] == "unknown" for row in json.loads(out)] == result.is_unknown.tolist()
