@@ -70,6 +70,7 @@ train("defaults")
 small = [train(f"small-seed-{seed}", seed=seed, **SMALL) for seed in (0, 1)]
 score("ensemble of the two", leafzoo.Ensemble(small))
 train("small-distilled", teacher=arguments.output / "defaults", **SMALL)
+train("small-distilled-from-small", teacher=arguments.output / "small-seed-1", **SMALL)
 train("small-5-folds", folds=5, **SMALL)
 header = (
     "run",
