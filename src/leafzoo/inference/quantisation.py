@@ -34,23 +34,18 @@ def quantise(
 
     tried = []
     for candidate in quantised_graphs(graph, pixels):
-        predictor = OnnxPredictor(candidate.SerializeToString(), "the int8 graph")
-        tried.append(
-            (
-                np.abs(predictor.score(pixels) - expected[PROBABILITIES]).sum(axis=1).mean() / 2,
-                candidate,
-                predictor,
-            )
-        )
-        if tried[-1][0] <= _ACCEPTED_DRIFT:
+        found = OnnxPredictor(candidate.SerializeToString(), "the int8 graph").score_all(pixels)
+        drift = np.abs(found[PROBABILITIES] - expected[PROBABILITIES]).sum(axis=1).mean() / 2
+        tried.append((drift, candidate, found))
+        if drift <= _ACCEPTED_DRIFT:
             break
-    _, best, predictor = min(tried, key=lambda attempt: attempt[0])
+    _, best, found = min(tried, key=lambda attempt: attempt[0])
 
     if NOVELTY in expected:
         # Rounding adds its own share to every distance, so the threshold moves by that much.
-        added = float((predictor.score_all(pixels)[NOVELTY] - expected[NOVELTY]).mean())
+        added = float((found[NOVELTY] - expected[NOVELTY]).mean())
         divide_output(best, NOVELTY, max(1 + added, 0.1))
-        predictor = OnnxPredictor(best.SerializeToString(), "the int8 graph")
+    predictor = OnnxPredictor(best.SerializeToString(), "the int8 graph")
 
     before, after = (
         scorer.score_all(map_in_threads(model.prepare, check.paths)) for scorer in (exact, predictor)
