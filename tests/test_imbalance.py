@@ -84,6 +84,9 @@ def test_focal_loss_is_cross_entropy_scaled_by_doubt():
 
 @pytest.mark.parametrize("effect", EFFECTS)
 def test_each_effect_is_seeded_per_photo_and_stays_in_range(effect, copies):
+    if effect == "backdrop":  # It needs leaves on a sheet, and a field.
+        copies = functional.pad(copies, [8] * 4, value=0.7)
+        copies[0] = torch.tensor([0.5, 0.3, 0.1]).view(3, 1, 1)
     augment, before = Augmentation(**{effect: STRENGTHS[effect]}), copies.clone()
     changed = augment(copies, seeded())
     assert torch.equal(copies, before)
@@ -97,6 +100,18 @@ def test_each_effect_is_seeded_per_photo_and_stays_in_range(effect, copies):
 def test_a_vanishing_strength_changes_nothing(effect):
     images = torch.rand(4, 3, 20, 28, generator=seeded())
     torch.testing.assert_close(Augmentation(**{effect: 1e-7})(images), images, atol=1e-4, rtol=0)
+
+
+def test_a_backdrop_replaces_the_sheet_and_keeps_the_leaf_with_its_grey_mildew():
+    photos = torch.full((2, 3, 96, 96), 0.7)
+    photos[0, :, 24:72, 24:72] = torch.tensor([0.1, 0.5, 0.1]).view(3, 1, 1)
+    photos[0, :, 44:52, 44:52] = 0.7
+    photos[1] = torch.tensor([0.5, 0.3, 0.1]).view(3, 1, 1)
+    changed = imbalance.Augmentation(backdrop=1)(photos)
+    assert torch.allclose(changed[0, :, 26:70, 26:70], photos[0, :, 26:70, 26:70])
+    assert torch.allclose(changed[0, :, :20], photos[1, :, :20])
+    assert torch.equal(changed[1], photos[1])
+    assert torch.equal(imbalance.Augmentation(backdrop=1)(photos[:1]), photos[:1])
 
 
 def test_only_the_flagged_photos_change(copies):

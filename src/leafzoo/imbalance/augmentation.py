@@ -7,6 +7,7 @@ from torch import Tensor
 
 from leafzoo.errors import InputError
 from leafzoo.imbalance import appearance, geometry
+from leafzoo.imbalance.backdrops import replace_backdrops
 from leafzoo.imbalance.draws import Draws
 from leafzoo.settings import Settings, within
 
@@ -39,6 +40,8 @@ class Augmentation(Settings):
         blur: The largest deviation of a Gaussian blur, in pixels.
         noise: The deviation of Gaussian noise.
         erasing: The chance of blacking out a rectangle of 2 to 33% of the area.
+        backdrop: The chance that a leaf on a plain grey or white sheet gets a blurred field photo from
+            its batch behind it.
     """
 
     hflip: float = within(0.0, 0, 1)
@@ -60,6 +63,7 @@ class Augmentation(Settings):
     blur: float = within(0.0, 0)
     noise: float = within(0.0, 0, 1)
     erasing: float = within(0.0, 0, 1)
+    backdrop: float = within(0.0, 0, 1)
 
     def __bool__(self) -> bool:
         return any(getattr(self, setting.name) for setting in fields(self) if setting.name not in _MODIFIERS)
@@ -94,6 +98,8 @@ class Augmentation(Settings):
         return images
 
     def _change(self, images: Tensor, draw: Draws) -> Tensor:
+        if self.backdrop:
+            images = replace_backdrops(images, draw, self.backdrop)
         if self.rotation or self.shear or self.shift or self.zoom or self.crop or self.elastic:
             grid = geometry.affine_grid(
                 images, draw, self.rotation, self.shear, self.shift, self.zoom, self.crop
