@@ -15,7 +15,8 @@ data, *names = sys.argv[1:]
 for name in names or leafzoo.list_recipes():
     dataset = name.split("-")[0].replace("potato", "plantvillage")
     trainer = leafzoo.Trainer(recipe=name, epochs=1, batch_size=8, refresh_norms=False)
-    photos = trainer.recipe.data.load(dataset, Path(data) / dataset)
+    selection = trainer.recipe.data
+    photos = selection.load(data) if selection.sources else selection.load(dataset, Path(data) / dataset)
     photos = photos.cap(per_class=2 if len(photos.labels) > 5 else 8)
     try:
         trainer.fit(photos, photos.take([]))

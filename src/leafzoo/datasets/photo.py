@@ -28,6 +28,7 @@ class Photo(NamedTuple):
     group: str | None = None
     part: str | None = None
     identity: "PhotoIdentity | None" = None  # Known once the file has been read.
+    weight: float = 1.0  # How often an epoch of training shows it.
 
 
 def part_named(name: str) -> str | None:

@@ -70,7 +70,8 @@ def cap(
     kept = _interleave(_interleave(parts)[:per_class] for parts in parts_by_class.values())[:total]
     if len(kept) == len(table):
         return table
-    note = f"A sample of {len(kept):,} of {len(table):,} photos of {table.name} was used."
+    whole = f"{table.name}'s {table.part} part" if table.part else table.name
+    note = f"A sample of {len(kept):,} of {len(table):,} photos of {whole} was used."
     return table.take(sorted(kept)).with_notes(note)
 
 

@@ -21,9 +21,10 @@ MOST_FITTING_PHOTOS = 4000
 
 
 def fitted_to(model: Classifier, train: Examples, most: int = MOST_FITTING_PHOTOS) -> Classifier:
-    """``with_distance``, on a sample of the training photos that keeps the rare classes whole."""
+    """``with_distance``, on a sample of the training photos that keeps the rare classes whole, by weight."""
     targets = train.targets(model.labels)
     shuffled = np.random.default_rng(0).permutation(len(targets))
+    shuffled = shuffled[np.argsort(np.arange(1, len(targets) + 1) / train.weights[shuffled], kind="stable")]
     rank_in_class = np.empty(len(targets), dtype=np.int64)
     for target in np.unique(targets):
         members = shuffled[targets[shuffled] == target]

@@ -25,6 +25,7 @@ class Examples:
     Attributes:
         table: The table of these photos, if they come from one.
         names: Each photo's label.
+        weights: How often an epoch shows each photo.
         labels: The labels that have photos, in the data's own order.
         unreadable: The photos that were left out, each with the reason.
         fingerprint: A hash of the photos and their labels.
@@ -56,6 +57,9 @@ class Examples:
             if table.transform is not None:
                 self._afresh = ForeignPhotos(table, preprocessing, table.labels)
                 self._scan(self._afresh)
+        self.weights = np.ones(len(self.names))
+        if self.table is not None and self._afresh is None:
+            self.weights = np.array([photo.weight for photo in self.table.photos])
         self.counts = Counter(self.names)
         self.labels = tuple(label for label in order if label in self.counts)
 

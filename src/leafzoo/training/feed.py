@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
 from leafzoo.imbalance import rare_classes
 from leafzoo.inference.classifier import evaluating
@@ -25,6 +26,7 @@ class PhotoFeed:
 
     Attributes:
         module: What the batches go into.
+        is_early: Whether training batches have the recipe's ``early_size``.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class PhotoFeed:
         recipe: Recipe,
     ) -> None:
         self.module = network
+        self.is_early = False
         self._train, self._val, self._recipe = train, val, recipe
         self._device = next(network.parameters()).device
         targets = train.targets(train.labels)
@@ -46,7 +49,9 @@ class PhotoFeed:
 
     def training_batch(self, indices: Indices) -> Tensor:
         aliased = (torch.rand(len(indices)) < self._recipe.aliasing).numpy()
-        images = self._images(self._train.read(indices, aliased))
+        images = self._images(
+            self._train.read(indices, aliased), self._recipe.early_size if self.is_early else None
+        )
         only = None if self._is_rare is None else self._is_rare[indices].to(self._device)
         return self._input(
             self._recipe.augmentation(images, only=only) if self._recipe.augmentation else images
@@ -59,8 +64,12 @@ class PhotoFeed:
         assert self._val is not None
         return self._input(self._images(self._val.read(indices)))
 
-    def _images(self, pixels: np.ndarray) -> Tensor:
-        return to_images(torch.from_numpy(pixels).to(self._device))
+    def _images(self, pixels: np.ndarray, size: int | None = None) -> Tensor:
+        batch = torch.from_numpy(pixels)
+        if size:  # Bytes resize many times faster than floats, but only on a CPU.
+            batch = functional.interpolate(batch.permute(0, 3, 1, 2), size, mode="bilinear", antialias=True)
+            batch = batch.permute(0, 2, 3, 1)
+        return to_images(batch.to(self._device))
 
     def _input(self, images: Tensor) -> Tensor:
         return self._normalise(images).contiguous(memory_format=self._layout)

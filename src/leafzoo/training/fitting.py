@@ -20,6 +20,7 @@ from leafzoo.training.freezing import freeze
 from leafzoo.training.hardware import describe
 from leafzoo.training.loop import Loop, Progress
 from leafzoo.training.objective import Objective
+from leafzoo.training.optimisation import make_sampler
 from leafzoo.training.recipe import Recipe
 from leafzoo.training.run_data import RunData
 from leafzoo.training.seeding import seeded
@@ -35,6 +36,8 @@ class Fitting:
             self.network, self.config = start.build(data.labels)
         self._was_trainable = [parameter.requires_grad for parameter in self.network.parameters()]
         freeze(self.network, recipe.trainable)
+        if recipe.trainable != "all":  # The rest learns from the frozen layers as they will be saved.
+            self.network.load_state_dict(stored_weights(self.network, recipe.weights_dtype))
         self._set_gradient_checkpointing(True)
 
     def make_loop(self) -> Loop:
@@ -60,7 +63,7 @@ class Fitting:
             feed,
             recipe,
             Objective(recipe, targets, data.labels),
-            targets,
+            make_sampler(recipe, targets, data.train.weights),
             val_targets,
             teacher,
         )
@@ -105,5 +108,7 @@ def shareable_recipe(recipe: Recipe) -> dict[str, Any]:
     values = recipe.to_dict()
     values["model"] = shareable_name(recipe.model)
     values["teacher"] = recipe.teacher and shareable_name(recipe.teacher)
-    values["data"]["split"] = recipe.data.split and Path(recipe.data.split).name
+    for data in (values["data"], *values["data"]["sources"].values()):
+        if data.get("split"):
+            data["split"] = Path(data["split"]).name
     return values

@@ -14,6 +14,7 @@ from accelerate import Accelerator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from leafzoo.imbalance import ShuffledSampler
 from leafzoo.models.heads import all_heads
 from leafzoo.terminal import progress, tell
 from leafzoo.training.cpu_kernels import faster_cpu_kernels
@@ -22,19 +23,14 @@ from leafzoo.training.feed import Feed, PhotoFeed
 from leafzoo.training.freezing import set_training_mode
 from leafzoo.training.hardware import memory_in_use
 from leafzoo.training.objective import Objective
-from leafzoo.training.optimisation import (
-    count_epochs,
-    deal_batches,
-    learning_rate,
-    make_optimizer,
-    make_sampler,
-)
+from leafzoo.training.optimisation import count_epochs, deal_batches, learning_rate, make_optimizer
 from leafzoo.training.recipe import Recipe
 from leafzoo.training.seeding import seeded
 from leafzoo.training.validation import refresh_norms, validate
 
 # Reading the loss makes a GPU wait, so it is looked at only now and then.
 _BATCHES_BETWEEN_CHECKS = 20
+_EARLY_SHARE = 0.75
 
 
 @dataclass
@@ -70,15 +66,15 @@ class Loop:
         feed: Feed,
         recipe: Recipe,
         objective: Objective,
-        train_targets: NDArray[np.int64],
+        sampler: ShuffledSampler,
         val_targets: NDArray[np.int64],
         teacher: Teacher | None,
     ) -> None:
         self.progress = Progress()
         self._accelerator, self._feed, self._recipe = accelerator, feed, recipe
         self._objective, self._teacher = objective, teacher
-        self._train_targets, self._val_targets = train_targets, val_targets
-        self._sampler = make_sampler(recipe, train_targets)
+        self._train_targets, self._val_targets = sampler.targets, val_targets
+        self._sampler = sampler
         self._epochs = count_epochs(recipe, len(self._sampler))
         self._model, self._optimizer = accelerator.prepare(
             _AllHeads(feed.module), make_optimizer(feed.module, recipe)
@@ -143,6 +139,8 @@ class Loop:
     def _train_epoch(self, epoch: int, advance: Callable[[int], None]) -> dict[str, float]:
         accelerator, batches, step = self._accelerator, self._batches(epoch), self._recipe.accumulation
         set_training_mode(self._model)
+        if isinstance(self._feed, PhotoFeed):
+            self._feed.is_early = epoch + 1 <= _EARLY_SHARE * self._epochs
         totals = torch.zeros(3, device=accelerator.device)  # Loss, right answers, photos.
         for start in range(0, len(batches), step):
             update = batches[start : start + step]

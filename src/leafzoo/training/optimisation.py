@@ -15,7 +15,27 @@ _DEFAULT_EPOCHS = (10, 30)
 _DEFAULT_UPDATES = 300
 
 
-def make_sampler(recipe: Recipe, targets: NDArray[np.int64]) -> ShuffledSampler:
+class _SourceSampler(ShuffledSampler):
+    """Each photo as often as its weight says. Light photos take turns, so that all are seen."""
+
+    def __init__(self, targets: NDArray[np.int64], weights: NDArray[np.float64], seed: int) -> None:
+        super().__init__(targets, seed=seed)
+        shuffled = np.random.default_rng(seed).permutation(len(weights))
+        self._queues = {weight: shuffled[weights[shuffled] == weight] for weight in np.unique(weights)}
+
+    def order(self, epoch: int) -> NDArray[np.int64]:
+        turns = []
+        for weight, queue in self._queues.items():
+            count = math.ceil(weight * len(queue))
+            turns.append(queue.take(np.arange(epoch * count, (epoch + 1) * count) % len(queue)))
+        return np.random.default_rng([self._seed, epoch]).permutation(np.concatenate(turns))
+
+
+def make_sampler(recipe: Recipe, targets: NDArray[np.int64], weights: NDArray[np.float64]) -> ShuffledSampler:
+    if (weights != 1).any():
+        if recipe.sampler != "shuffle":
+            raise InputError(f'sources with weights need sampler="shuffle", not "{recipe.sampler}".')
+        return _SourceSampler(targets, weights, recipe.seed)
     kinds = {
         "shuffle": ShuffledSampler,
         "weighted": WeightedSampler,

@@ -46,6 +46,8 @@ class Recipe(Settings):
         trainable: ``"all"``, ``"head"``, or how many of the last blocks to train with the head.
         image_size: The side of the input in pixels. By default a checkpoint or a fixed-size architecture
             keeps its own, and other backbones get 224.
+        early_size: A smaller side at which the first three quarters of the epochs train, which is faster.
+            The network must take any size.
         statistics: Normalise with the ``"model"``'s own mean and deviation, or the training ``"data"``'s.
         epochs: The most passes over the training photos. By default 10, and up to 30 for a small set.
         batch_size: Photos in one forward pass of one process.
@@ -87,6 +89,7 @@ class Recipe(Settings):
     pretrained: bool | None = None
     trainable: Literal["all", "head"] | int = field(default="all", metadata={"range": (0, 1000)})
     image_size: int | None = within(None, 8, 2048)
+    early_size: int | None = within(None, 8, 2048)
     statistics: Literal["model", "data"] = "model"
     epochs: int | None = within(None, 1)
     batch_size: int = within(32, 1)
@@ -122,6 +125,10 @@ class Recipe(Settings):
         super().__post_init__()
         if self.views and self.trainable not in ("head", 0):
             raise InputError('views reuses a frozen backbone\'s features, so it needs trainable="head".')
+        if self.early_size and self.trainable in ("head", 0):
+            raise InputError(
+                "early_size needs a backbone that trains: a frozen one cannot adapt to the size."
+            )
         try:
             json.dumps(self.model_args)
         except TypeError as error:

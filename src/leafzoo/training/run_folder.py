@@ -17,6 +17,7 @@ from leafzoo.checkpoints.folder import CONFIG, require_replaceable
 from leafzoo.errors import InputError, TrainingError, first_line
 from leafzoo.files import OUTPUT_MARKER, atomic_file, find_photos, write_text
 from leafzoo.terminal import csv_table
+from leafzoo.training.recipe import Recipe
 
 FORMAT = 1
 RUN, HISTORY, SPLIT, SCORES, RESUME = "run.json", "history.csv", "split.json", "scores.json", "resume.pt"
@@ -59,7 +60,10 @@ class RunFolder:
     def claim(self, identity: dict[str, Any]) -> bool:
         """Make this the folder of the run with ``identity``. Returns whether that run has finished."""
         self._record = self._read_record() or {"format": FORMAT, "identity": identity, "finished": False}
-        differences = list(_differences(self._record["identity"], identity))
+        stored = self._record["identity"]
+        # A setting that was added after the run began had its default value.
+        stored = stored | {"recipe": Recipe().updated(stored["recipe"]).to_dict() | {"data": None}}
+        differences = list(_differences(stored, identity))
         if differences and any((self.path / name).exists() for name in (RESUME, CONFIG)):
             raise TrainingError(
                 f'"{self.path}" holds another run: {"; ".join(differences[:4])}. '
@@ -136,7 +140,6 @@ class RunFolder:
 
 
 def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
-    """Settings that a later release has added are not in ``stored``, and make no difference."""
     for key, old in stored.items():
         new = wanted.get(key)
         if key != "model_args" and isinstance(old, dict) and isinstance(new, dict):
