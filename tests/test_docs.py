@@ -1,5 +1,6 @@
 """The examples, and the Python in the README and the guides, run as they are written."""
 
+import json
 import re
 import runpy
 import shutil
@@ -11,7 +12,17 @@ import pytest
 import leafzoo
 
 ROOT = Path(__file__).parents[1]
-GUIDES = ["predict", "train", "evaluate", "imbalance", "compare", "models", "checkpoints", "trust", "reports"]
+GUIDES = [
+    "predict",
+    "train",
+    "evaluate",
+    "compare",
+    "models",
+    "checkpoints",
+    "trust",
+    "reports",
+    "own-loop",
+]
 
 
 @pytest.fixture
@@ -41,3 +52,22 @@ def test_the_examples_run_and_agree_with_leafzoo(desk, monkeypatch, capsys):
     found = leafzoo.load_pretrained("run").predict("leaf.jpg")
     label, confidence = run("predict_onnx.py", "run/model.onnx", "leaf.jpg").split()
     assert (label, float(confidence[:-1])) == (found.label, pytest.approx(100 * found.confidence, abs=0.1))
+
+
+def test_the_notebook_runs_from_top_to_bottom(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells = json.loads((ROOT / "examples/tour.ipynb").read_bytes())["cells"]
+    names = {}
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            assert not cell["outputs"]
+            exec("".join(cell["source"]), names)
+    assert names["result"].accuracy > 0.6
+    assert names["exported"].predict(names["photo"]).best == names["model"].predict(names["photo"]).best
+
+
+def test_the_docs_tables_are_the_zoos_own_figures(cli):
+    overview, *details = cli("zoo", "tables")[1].strip().split("\n\n")
+    assert overview in (ROOT / "README.md").read_text(encoding="utf-8")
+    for table in details:
+        assert table in (ROOT / "docs/zoo.md").read_text(encoding="utf-8")

@@ -1,22 +1,58 @@
 import json
+import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
+import torch
 
 import leafzoo
 from leafzoo.checkpoints.card import model_card
-from leafzoo.checkpoints.catalogue import ZOO
+from leafzoo.checkpoints.catalogue import DEFAULT_MODEL, SHELF, ZOO
+from leafzoo.checkpoints.zoo_tables import NOT_PLANTS
 from leafzoo.datasets.split_files import load_split
 from leafzoo.labels import VOCABULARY
 
 
 @pytest.mark.parametrize("name", ZOO)
 def test_a_zoo_model_comes_from_its_recipe_with_its_split_and_card(name):
-    model, folder = leafzoo.load_pretrained(name), ZOO[name].folder
-    made = model.config.provenance
-    assert set(model.labels) <= set(VOCABULARY)
-    assert leafzoo.Recipe().updated(made.recipe) == leafzoo.Recipe.load(name)
+    folder, config = ZOO[name].folder, ZOO[name].config
+    made = config.provenance
+    assert set(config.labels) <= set(VOCABULARY)
+    assert leafzoo.Recipe().updated(made.recipe) == leafzoo.Recipe.load(ZOO[name].recipe)
     assert json.loads((folder / "split.json").read_text())["fingerprint"] == made.data.split_fingerprint
-    assert (folder / "README.md").read_text(encoding="utf-8") == model_card(model.config)
+    card = (folder / "README.md").read_text(encoding="utf-8")
+    assert card == model_card(config)
+    for wanted in ("screening aid", "Licence: ", "95% intervals", "ms through onnxruntime", NOT_PLANTS):
+        assert wanted in card
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_a_zoo_model_loads_predicts_and_exports(name, request, drawings, tmp_path):
+    if ZOO[name].backbone or ZOO[name].published:
+        request.getfixturevalue("hub_is_reachable")
+    model = leafzoo.load_pretrained(name)
+    exported = leafzoo.load_pretrained(model.export(tmp_path / "model.onnx"))
+    pictures = [drawings / "drawing/rust/0-000.png", np.random.default_rng(0).bytes(3 * 256**2)]
+    pictures[1] = np.frombuffer(pictures[1], np.uint8).reshape(256, 256, 3)
+    for ours, theirs in zip(model.predict(pictures), exported.predict(pictures), strict=True):
+        assert theirs.probabilities == pytest.approx(ours.probabilities, abs=1e-3)
+        assert theirs.is_unknown == ours.is_unknown
+    assert model.is_calibrated
+    assert ours.is_unknown
+
+
+def test_the_bundle_is_small_and_the_default_model_needs_no_network():
+    assert sum(file.stat().st_size for file in SHELF.glob("*/*")) <= 60e6
+    assert ZOO[DEFAULT_MODEL].backbone is None
+
+
+def test_the_default_model_names_its_crops_and_refuses_another(cli, drawings):
+    photo = drawings / "drawing/rust/0-000.png"
+    assert "cashew, cherry, grape, maize" in cli("predict", photo)[2]
+    status, _, error = cli("predict", photo, "--crop", "rice")
+    assert status == 1
+    assert "leafzoo train" in error
 
 
 def test_ccmt_cnn_diagnoses_real_photos_that_it_has_not_seen(sample, cli):
@@ -27,7 +63,30 @@ def test_ccmt_cnn_diagnoses_real_photos_that_it_has_not_seen(sample, cli):
     test_part = load_split(ZOO["ccmt-cnn"].folder / "split.json", photos).test
     assert set(test_part.paths) <= set(result.paths)
 
-    status, out, _ = cli("predict", *result.paths, "--format", "json")
+    status, out, _ = cli("predict", *result.paths, "--model", "ccmt-cnn", "--format", "json")
     assert status == 0
     assert [row["best"] for row in json.loads(out)] == [result.labels[guess] for guess in result.predicted]
     assert [row["label"] == "unknown" for row in json.loads(out)] == result.is_unknown.tolist()
+
+
+def test_weak_logits_count_towards_unknown_in_the_default_model(sample):
+    model = leafzoo.load_pretrained()
+    scenes = [model.prepare(path) for path in sorted((sample / "not-leaves/scenes").iterdir())]
+    novelty = model.score_all(scenes)["novelty"]
+    assert (novelty > 1).mean() > 0.7
+
+    logits = model(torch.stack([model.transform(pixels) for pixels in scenes])).detach()
+    model.config = replace(model.config, calibration=replace(model.config.calibration, energy_weight=0))
+    distance = model.score_all(scenes)["novelty"]
+    assert novelty == pytest.approx(distance / logits.exp().sum(dim=1).numpy(), rel=1e-2)
+
+
+def test_a_checkpoint_of_format_1_opens_whole(tmp_path):
+    folder = shutil.copytree(ZOO["ccmt-cnn"].folder, tmp_path / "old")
+    config = json.loads((folder / "config.json").read_text())
+    ours = config["leafzoo"]
+    ours["format"] = 1
+    del ours["figures"]
+    ours["calibration"].pop("energy_weight", None)
+    (folder / "config.json").write_text(json.dumps(config))
+    assert leafzoo.load_pretrained(folder).config == replace(ZOO["ccmt-cnn"].config, figures=None)

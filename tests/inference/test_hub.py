@@ -1,28 +1,9 @@
 import pytest
 from huggingface_hub import constants
-from stand_in_hub import stand_in_hub
 from tiny import same_weights
 
 import leafzoo
 from leafzoo.errors import LeafzooError
-
-
-@pytest.fixture
-def hub(run_folder, tmp_path, monkeypatch):
-    with stand_in_hub({"me/tiny": run_folder, "me/empty": tmp_path}, tmp_path / "pushed") as (
-        address,
-        changes,
-    ):
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
-        )
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
-        monkeypatch.setenv("HF_TOKEN", "stand-in")
-        yield changes
 
 
 @pytest.mark.parametrize("revision", ["", "@v1"])

@@ -90,6 +90,24 @@ def test_another_run_is_refused_with_the_difference(run_folder, split, new_drawi
     assert {file: file.read_bytes() for file in run_folder.iterdir()} == before
 
 
+def test_a_setting_that_a_stored_run_lacks_had_its_default(run_folder, split, model, tmp_path):
+    folder = shutil.copytree(run_folder, tmp_path / "run")
+    record, config = (json.loads((folder / name).read_text()) for name in ("run.json", "config.json"))
+    identity = record["identity"]
+    del (
+        identity["photo weights"],
+        identity["recipe"]["early_size"],
+        identity["recipe"]["augmentation"]["backdrop"],
+    )
+    del config["leafzoo"]["figures"], identity["recipe"]["energy_weight"]
+    config["leafzoo"]["format"] = 1
+    for name, content in (("run.json", record), ("config.json", config)):
+        (folder / name).write_text(json.dumps(content))
+    with pytest.raises(TrainingError, match="early_size is None, not 16"):
+        tiny_trainer(epochs=25, output=folder, early_size=16).fit(split)
+    assert same_weights(tiny_trainer(epochs=25, output=folder).fit(split), model)
+
+
 def test_a_folder_in_use_is_refused(split, tmp_path):
     other = RunFolder(tmp_path)
     other.lock()

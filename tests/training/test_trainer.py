@@ -184,6 +184,29 @@ def test_running_out_of_memory_names_the_batch_size(split, monkeypatch):
         tiny_trainer().fit(split)
 
 
+def test_early_epochs_train_at_the_smaller_size(split, monkeypatch):
+    sides, batch_of = [], PhotoFeed.training_batch
+
+    def noted(feed, indices):
+        batch = batch_of(feed, indices)
+        sides.append(batch.shape[-1])
+        return batch
+
+    monkeypatch.setattr(PhotoFeed, "training_batch", noted)
+    model = tiny_trainer(epochs=4, early_size=16, batch_size=100).fit(split.train, split.val)
+    assert (sides, model.preprocessing.size) == ([16, 16, 16, 32], 32)
+    with pytest.raises(InputError, match="Set early_size"):
+        tiny_trainer("mlp", image_size=32, early_size=16).fit(split.train, split.val)
+
+
+def test_a_card_gives_intervals_and_a_child_inherits_no_figures(run_folder, model, split):
+    (score,) = model.config.figures.scores
+    low, high = score.intervals["accuracy"]
+    assert low <= score.accuracy <= high
+    assert score.row()[2] in (run_folder / "README.md").read_text()
+    assert tiny_trainer(model, epochs=1).fit(split.train, split.val).config.figures is None
+
+
 def test_statistics_come_from_the_training_part_alone(split):
     model = tiny_trainer(statistics="data", epochs=1).fit(split)
     pixels = np.stack([model.preprocessing.pixels(path) for path in split.train.paths]).reshape(-1, 3) / 255

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 
 from leafzoo.checkpoints.config import UNCALIBRATED, UNREGISTERED, Calibration, ModelConfig, Provenance
-from leafzoo.terminal import markdown_table, markdown_text
+from leafzoo.checkpoints.figures import SCORE_COLUMNS, Figures
+from leafzoo.terminal import counted, markdown_table, markdown_text
 
 _FRONT_MATTER = (
     "---\nlibrary_name: timm\npipeline_tag: image-classification\ntags:\n- leafzoo\n- agriculture\n---"
@@ -27,11 +28,14 @@ def model_card(config: ModelConfig) -> str:
         'print(model.predict("leaf.jpg").label)\n```',
         "## Limits",
         _LIMITS,
+        _bullets(config.figures.notes if config.figures else ()),
         *_trust(config.calibration),
     ]
     if config.provenance:
+        blocks += _scores(config.provenance, config.figures)
+        blocks += _costs(config.figures) if config.figures else []
         blocks += _data(config.labels, config.provenance)
-        blocks += _scores(config.provenance)
+        blocks += _licences(config.provenance)
         blocks += _training(config.provenance)
     else:
         blocks += ["## Labels", _bullets(config.labels)]
@@ -58,13 +62,13 @@ def _data(labels: Sequence[str], made: Provenance) -> list[str]:
     counts = [(label, data.train_counts.get(label, 0), data.val_counts.get(label, 0)) for label in labels]
     return [
         "## Data",
-        markdown_text(f"Trained on {data.name}{split}. {data.credit}".strip()),
+        markdown_text(f"Trained on {data.name}{split}."),
         _bullets(data.notes),
         markdown_table(("label", "training photos", "validation photos"), counts),
     ]
 
 
-def _scores(made: Provenance) -> list[str]:
+def _scores(made: Provenance, figures: Figures | None) -> list[str]:
     scores = made.test_scores
     if not scores:
         return ["## Scores", "No test part was scored."]
@@ -75,7 +79,9 @@ def _scores(made: Provenance) -> list[str]:
     ]
     return [
         "## Scores",
-        f"On the {scores['photos']:,} photos of the test part: accuracy {scores['accuracy']:.3f}, "
+        markdown_table(SCORE_COLUMNS, [score.row() for score in figures.scores]) if figures else "",
+        "Brackets hold 95% intervals that resample whole leaves, outings or groups." if figures else "",
+        f"On all {scores['photos']:,} photos of the test part: accuracy {scores['accuracy']:.3f}, "
         f"balanced accuracy {scores['balanced_accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f}, "
         f"expected calibration error {scores['calibration_error']:.3f}. "
         f"It answered {scores['share_answered']:.1%} of them.",
@@ -84,12 +90,31 @@ def _scores(made: Provenance) -> list[str]:
     ]
 
 
+def _costs(figures: Figures) -> list[str]:
+    text = f"{figures.parameters:,} parameters, which take {figures.megabytes:.1f} MB in float16."
+    if figures.latency_ms is not None:
+        text += f" One resized photo takes {figures.latency_ms} ms through onnxruntime on {figures.timed_on}."
+    return ["## Size and speed", markdown_text(text)]
+
+
+def _licences(made: Provenance) -> list[str]:
+    credits = made.data.credit.splitlines() or [f"{made.data.name}: no licence is recorded."]
+    return [
+        "## Credit and licences",
+        "The licences of the data and of the starting weights apply to this model.",
+        _bullets([*credits, f"Started from {made.started_from}."]),
+    ]
+
+
 def _training(made: Provenance) -> list[str]:
+    trainable = made.recipe.get("trainable", "all")
+    layers = "all" if trainable == "all" else "the head"
+    if isinstance(trainable, int) and trainable:
+        layers += f" and the last {counted(trainable, 'block')}"
     recipe = "\n".join("    " + line for line in json.dumps(made.recipe, indent=2).splitlines())
     summary = (
-        f"Started from {made.started_from}. Epoch {made.best_epoch} of {made.epochs_run} was kept. "
-        f"Trained with leafzoo {made.leafzoo_version} on {made.hardware}. "
-        "The licences of the data and of the starting weights apply to this model."
+        f"Trained layers: {layers}. Epoch {made.best_epoch} of {made.epochs_run} was kept. "
+        f"Trained with leafzoo {made.leafzoo_version} on {made.hardware}."
     )
     return ["## Training", markdown_text(summary), recipe]
 

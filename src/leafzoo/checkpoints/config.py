@@ -3,11 +3,12 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from leafzoo.checkpoints.figures import Figures
 from leafzoo.errors import CheckpointError
 from leafzoo.preprocessing import Preprocessing
 from leafzoo.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 # The architecture of a bare nn.Module, which only its owner can build again.
 UNREGISTERED = "unregistered"
 UNCALIBRATED = 'This model is uncalibrated: its confidence may be too high, and it never answers "unknown".'
@@ -62,6 +63,7 @@ class Calibration:
         novelty_threshold: The distance beyond which a photo is unknown.
         photos: How many held-out photos these were fitted on.
         rejected: For each source of other pictures that was tried, how many were unknown, of how many.
+        energy_weight: The distance is divided by ``sum(exp(logits))`` to this power.
     """
 
     temperature: float
@@ -69,6 +71,7 @@ class Calibration:
     novelty_threshold: float
     photos: int
     rejected: dict[str, list[int]] = field(default_factory=dict)
+    energy_weight: float = 0.0
 
     def __post_init__(self) -> None:
         if not (self.temperature > 0 and self.novelty_threshold > 0):
@@ -87,6 +90,7 @@ class ModelConfig:
     timm_settings: dict[str, Any] = field(default_factory=dict)
     provenance: Provenance | None = None
     calibration: Calibration | None = None
+    figures: Figures | None = None
 
     @property
     def all_photos_recorded(self) -> bool:
@@ -107,6 +111,7 @@ class ModelConfig:
                 "sha256": checksums,
                 "calibration": asdict(self.calibration) if self.calibration else None,
                 "provenance": asdict(self.provenance) if self.provenance else None,
+                "figures": asdict(self.figures) if self.figures else None,
             },
         }
 
@@ -130,7 +135,9 @@ class ModelConfig:
             crop_pct=settings.get("crop_pct", 0.875),
             crop_mode=settings.get("crop_mode", "center"),
         )
-        made, calibration = map(stored.get("leafzoo", {}).get, ("provenance", "calibration"))
+        made, calibration, figures = map(
+            stored.get("leafzoo", {}).get, ("provenance", "calibration", "figures")
+        )
         return cls(
             architecture=str(stored["architecture"]),
             labels=tuple(labels),
@@ -139,6 +146,7 @@ class ModelConfig:
             timm_settings=timm_settings(settings),
             provenance=Provenance(**{**made, "data": TrainingData(**made["data"])}) if made else None,
             calibration=Calibration(**calibration) if calibration else None,
+            figures=Figures.from_dict(figures) if figures else None,
         )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, HfApi, errors, hf_hub_download
 
-from leafzoo.checkpoints.folder import ARRAYS, CONFIG, FILES, WEIGHTS
+from leafzoo.checkpoints.folder import ARRAYS, CARD, CONFIG, FILES, WEIGHTS
 from leafzoo.errors import DownloadError, InputError, UploadError, first_line
 
 _REPOSITORY = r"[\w.-]+/[\w.-]+"
@@ -19,15 +19,17 @@ def fetch_checkpoint(address: str) -> Path:
     if not parts:
         raise InputError(f'a Hub model is written "hf-hub:owner/name@revision", not "hf-hub:{address}".')
     repository, revision = parts.groups()
-    config = _download(repository, CONFIG, revision)
+    config = fetch_file(repository, CONFIG, revision)
     files = [WEIGHTS]
-    with suppress(
-        ValueError, TypeError
-    ):  # Opening the checkpoint names what is wrong with its configuration.
+    # Opening the checkpoint names what is wrong with its configuration.
+    with suppress(ValueError, TypeError):
         files += [ARRAYS] if "leafzoo" in json.loads(config.read_bytes()) else []
     for file in files:
-        # The folder is named after the commit, so all files come from one commit even if the branch moves.
-        _download(repository, file, config.parent.name)
+        # All files come from one commit, even if the branch moves.
+        fetch_file(repository, file, config.parent.name)
+    if ARRAYS in files:
+        with suppress(DownloadError):  # Only pushing it onward needs the card.
+            fetch_file(repository, CARD, config.parent.name)
     return config.parent
 
 
@@ -54,7 +56,8 @@ def push_checkpoint(folder: Path, repository: str, *, private: bool, replace: bo
     )
 
 
-def _download(repository: str, file: str, revision: str | None) -> Path:
+def fetch_file(repository: str, file: str, revision: str | None) -> Path:
+    """Download one file. Its folder in the Hub's cache is named after the commit."""
     try:
         return Path(hf_hub_download(repository, file, revision=revision, library_name="leafzoo"))
     except errors.HFValidationError as error:

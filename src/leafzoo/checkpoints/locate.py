@@ -5,6 +5,7 @@ from pathlib import Path
 
 from leafzoo.checkpoints.catalogue import ZOO
 from leafzoo.checkpoints.folder import Checkpoint, open_checkpoint
+from leafzoo.checkpoints.zoo_files import open_zoo_model
 from leafzoo.errors import InputError, unknown_name
 from leafzoo.files import StrPath
 
@@ -18,7 +19,7 @@ def find_checkpoint(source: StrPath) -> Checkpoint:
     """
     name = os.fspath(source)
     if isinstance(source, str) and name in ZOO:
-        return open_checkpoint(ZOO[name].folder, name)
+        return open_zoo_model(ZOO[name])
     if name.startswith(HUB_PREFIX):
         from leafzoo.checkpoints.hub import fetch_checkpoint
 

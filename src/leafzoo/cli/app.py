@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from leafzoo.cli import zoo
 from leafzoo.cli.audit import audit
 from leafzoo.cli.compare import compare
 from leafzoo.cli.demo import demo
@@ -29,6 +30,7 @@ app = typer.Typer(
 for command in (predict, train, evaluate, compare, explain, export, push, audit, download, demo):
     app.command()(command)
 app.command("list")(list_all)
+app.add_typer(zoo.app, name="zoo")
 
 
 def _print_version(asked: bool) -> None:

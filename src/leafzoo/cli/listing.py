@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from leafzoo.checkpoints.zoo_tables import overview
 from leafzoo.errors import InputError
 from leafzoo.terminal import text_table
 from leafzoo.training.recipe_files import RECIPES, STUDIES, Shelf
@@ -46,16 +47,8 @@ def list_all(
 
 
 def _pretrained() -> str:
-    from leafzoo.checkpoints.catalogue import ZOO
-    from leafzoo.checkpoints.folder import open_checkpoint
-
-    rows = []
-    for name, model in sorted(ZOO.items()):
-        config = open_checkpoint(model.folder, name).config
-        scores = config.provenance and config.provenance.test_scores
-        measured = f"{scores['macro_f1']:.3f} on {scores['photos']:,} photos" if scores else ""
-        rows.append((name, model.description, len(config.labels), measured))
-    return text_table(("pretrained model", "what", "labels", "test macro-F1"), rows, left=2)
+    table = overview()
+    return text_table(table.columns, table.rows, left=table.left)
 
 
 def _datasets() -> str:

@@ -32,7 +32,9 @@ class HeldOut(NamedTuple):
 
 
 @torch.no_grad()
-def with_distance(model: Classifier, train: Iterable[Pixels], targets: NDArray[np.int64]) -> Classifier:
+def with_distance(
+    model: Classifier, train: Iterable[Pixels], targets: NDArray[np.int64], energy_weight: float = 0.0
+) -> Classifier:
     """The same network, giving raw probabilities and raw distances from these training photos."""
     scorer = Scorer(model.network, model.config).to(next(model.parameters()).device)
     size, remaining, rows = model.preprocessing.size, iter(train), []
@@ -43,7 +45,9 @@ def with_distance(model: Classifier, train: Iterable[Pixels], targets: NDArray[n
                 scorer(torch.from_numpy(np.stack(batch)).to(scorer.normalise.mean.device))
             rows.append(describe([heard[name] for name in layers]).cpu())
     novelty = Novelty.fit(torch.cat(rows), torch.from_numpy(targets)) if rows else None
-    raw = Calibration(temperature=1.0, novelty_layers=layers, novelty_threshold=1.0, photos=0)
+    raw = Calibration(
+        temperature=1.0, novelty_layers=layers, novelty_threshold=1.0, photos=0, energy_weight=energy_weight
+    )
     return Classifier(model.network, replace(model.config, calibration=raw), model.seen, novelty)
 
 

@@ -58,7 +58,7 @@ class Scorer(nn.Module):
         with listening(self.network, layers) as heard:
             # A user's network may call view(), which fails on the channels-last layout of the pixels.
             heads = all_heads(self.network, self.normalise.from_pixels(pixels).contiguous())
-        logits = heads.pop("label").float()
+        logits = raw_logits = heads.pop("label").float()
         scores = {name: values.float().softmax(dim=1) for name, values in heads.items()}
         if "species" in scores:
             crop_of_label = torch.tensor(head_classes("species", self._labels)[1], device=pixels.device)
@@ -67,6 +67,8 @@ class Scorer(nn.Module):
         if self.novelty is not None:
             with _full_precision(pixels.device.type):
                 distance = self.novelty(describe([heard[name] for name in layers]))
+            if weight := self._calibration.energy_weight:
+                distance = distance * (-weight * raw_logits.logsumexp(dim=1)).exp()
             scores[NOVELTY] = distance / self._calibration.novelty_threshold
         return scores
 

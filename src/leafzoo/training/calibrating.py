@@ -30,7 +30,8 @@ def fitted_to(model: Classifier, train: Examples, most: int = MOST_FITTING_PHOTO
         members = shuffled[targets[shuffled] == target]
         rank_in_class[members] = np.arange(len(members))
     chosen = np.sort(np.argsort(rank_in_class, kind="stable")[:most])
-    return with_distance(model, _pixels(train, chosen), targets[chosen])
+    recipe = model.config.provenance.recipe if model.config.provenance else {}
+    return with_distance(model, _pixels(train, chosen), targets[chosen], recipe.get("energy_weight", 0.0))
 
 
 def calibrated(model: Classifier, data: RunData, folds: "CrossFit | None") -> Classifier:

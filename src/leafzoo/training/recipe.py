@@ -77,6 +77,8 @@ class Recipe(Settings):
         patience: Stop after this many epochs without a better score; 0 never stops early. It suits a constant
             rate, because a falling one gives its best epochs last.
         refresh_norms: After each epoch, measure batch norm's statistics on unaugmented training photos.
+        energy_weight: How much weak logits count towards "unknown", beside the distance from the training
+            photos. 1 suits photos so varied that almost anything lies near some of them.
         precision: ``"auto"`` is mixed precision on GPUs with tensor cores, and ``"fp32"`` elsewhere.
         gradient_checkpointing: Recompute activations in the backward pass, to save memory.
         weights_dtype: The precision of the saved weights. They are rounded before they are scored.
@@ -115,6 +117,7 @@ class Recipe(Settings):
     monitor: Literal["loss", "accuracy", "macro_f1"] = "macro_f1"
     patience: int = within(0, 0)
     refresh_norms: bool = True
+    energy_weight: float = within(0.0, 0, 4)
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     gradient_checkpointing: bool = False
     weights_dtype: Literal["float32", "float16"] = "float32"

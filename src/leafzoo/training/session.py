@@ -10,11 +10,14 @@ from accelerate import Accelerator
 from torch import nn
 
 from leafzoo.checkpoints.config import UNREGISTERED
+from leafzoo.checkpoints.figures import Figures
+from leafzoo.datasets.photo import stable_hash
 from leafzoo.datasets.split import Split
 from leafzoo.datasets.table import PhotoTable
 from leafzoo.errors import InputError, TrainingError
 from leafzoo.evaluation import Evaluation, evaluate
 from leafzoo.evaluation.calibration import FEWEST_PHOTOS
+from leafzoo.evaluation.summaries import summarise
 from leafzoo.inference.classifier import Classifier
 from leafzoo.inference.loading import load_pretrained
 from leafzoo.terminal import counted, tell
@@ -134,8 +137,11 @@ class Session:
     def _finish(self, model: Classifier) -> None:
         if self.result is not None and model.config.provenance is not None:
             scores = self.result.to_dict()
+            parameters = sum(parameter.numel() for parameter in model.parameters())
             model.config = replace(
-                model.config, provenance=replace(model.config.provenance, test_scores=scores)
+                model.config,
+                provenance=replace(model.config.provenance, test_scores=scores),
+                figures=Figures([summarise(self.result, self.result.data)], parameters),
             )
             self._in_folder(lambda folder: folder.write(SCORES, json.dumps(scores, indent=2) + "\n"))
         self._save(model)
@@ -171,6 +177,7 @@ class Session:
             "training photos": _described(data.train),
             "validation photos": _described(data.val),
             "test photos": _described(split.test if split else None),
+            "photo weights": stable_hash(data.train.weights.tolist())[:16],
             "starting weights": self._start.weights_fingerprint(),
             "recipe": recipe,
         }

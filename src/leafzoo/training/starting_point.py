@@ -82,6 +82,7 @@ class StartingPoint:
                 preprocessing=self.preprocessing,
                 provenance=None,
                 calibration=None,
+                figures=None,
             )
             if self._module.labels != labels:
                 relabel_heads(network, self._module.labels, labels)
@@ -94,7 +95,9 @@ class StartingPoint:
         else:
             network = self._create(labels)
             config = self._config_of(network, labels)
-        _require_fit(network, self.preprocessing.size, labels)
+        _require_fit(network, self.preprocessing.size, labels, "image_size")
+        if self._recipe.early_size:
+            _require_fit(network, self._recipe.early_size, labels, "early_size")
         if (
             self._module is not None
             and config.architecture != UNREGISTERED
@@ -156,14 +159,14 @@ def _load_if_trained(name: str) -> Classifier | None:
     raise unknown_name("model", name, [*ZOO, *timm.list_models()], "`leafzoo list` shows the usual ones.")
 
 
-def _require_fit(network: nn.Module, size: int, labels: tuple[str, ...]) -> None:
+def _require_fit(network: nn.Module, size: int, labels: tuple[str, ...], setting: str) -> None:
     try:
         with evaluating(network), torch.no_grad():
             heads = all_heads(network, torch.zeros(2, 3, size, size))
     except (RuntimeError, AssertionError, ValueError) as error:
         raise InputError(
             f"the network fails on photos of {size} x {size} pixels ({first_line(error)}). "
-            "Set image_size to what it takes."
+            f"Set {setting} to what it takes."
         ) from error
     for name, logits in heads.items():
         count = len(labels if name == "label" else head_classes(name, labels)[0])

@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import statistics
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +12,8 @@ import numpy as np
 from leafzoo.datasets.split import Split
 from leafzoo.errors import InputError
 from leafzoo.evaluation import Evaluation
+from leafzoo.evaluation.latency import latency_ms
 from leafzoo.files import is_main_process, write_text
-from leafzoo.inference.classifier import Classifier
 from leafzoo.terminal import csv_table
 from leafzoo.training.recipe import Recipe
 from leafzoo.training.trainer import Trainer
@@ -61,7 +60,7 @@ def run_cell(recipe: Recipe, split: Split, folder: Path | None, device: str) -> 
         parameters=sum(parameter.numel() for parameter in model.parameters()),
         epoch_seconds=statistics.median([row["seconds"] for row in trainer.history] or [np.nan]),
         memory_mb=max((row["memory_mb"] for row in trainer.history), default=np.nan),
-        latency_ms=_latency_ms(model),
+        latency_ms=latency_ms(model),
     )
 
 
@@ -74,13 +73,3 @@ def _predictions(result: Evaluation, root: Path) -> str:
         )
     ]
     return csv_table(("path", "group", "label", "predicted", *(f"p({label})" for label in labels)), rows)
-
-
-def _latency_ms(model: Classifier) -> float:
-    pixels = np.zeros((1, model.preprocessing.size, model.preprocessing.size, 3), dtype=np.uint8)
-    times = []
-    for _ in range(7):
-        started = time.perf_counter()
-        model.score(pixels)
-        times.append(time.perf_counter() - started)
-    return 1000 * statistics.median(times)

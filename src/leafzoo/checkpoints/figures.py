@@ -1,0 +1,68 @@
+"""What was measured of a model, and the rows in which its card, ``leafzoo list`` and the docs show it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+SCORE_COLUMNS = ("tested on", "photos", "accuracy", "macro-F1", "answered", "calibration error")
+
+
+@dataclass(frozen=True)
+class Score:
+    """One test set's scores.
+
+    Attributes:
+        data: The name of the data.
+        detail: What kind of photos they are, and which part of them or which head was scored.
+        intervals: For some of the scores, the ends of a 95% interval that resamples whole groups.
+    """
+
+    data: str
+    detail: str
+    photos: int
+    accuracy: float
+    macro_f1: float
+    answered: float
+    calibration_error: float
+    intervals: dict[str, list[float]]
+
+    def row(self) -> tuple[str, ...]:
+        """The cells under ``SCORE_COLUMNS``."""
+
+        def shown(metric: str, form: str) -> str:
+            ends = " to ".join(format(end, form).rstrip("%") for end in self.intervals.get(metric, ()))
+            return format(getattr(self, metric), form) + (f" ({ends})" if ends else "")
+
+        return (
+            f"{self.data}: {self.detail}" if self.detail else self.data,
+            f"{self.photos:,}",
+            shown("accuracy", ".1%"),
+            shown("macro_f1", ".3f"),
+            f"{self.answered:.1%}",
+            f"{self.calibration_error:.3f}",
+        )
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A model's scores and costs.
+
+    Attributes:
+        latency_ms: The median time for one resized photo through onnxruntime, if it was timed.
+        timed_on: The hardware of that timing.
+        notes: What to know about this model before trusting its figures.
+    """
+
+    scores: list[Score]
+    parameters: int
+    latency_ms: float | None = None
+    timed_on: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def megabytes(self) -> float:
+        """The size of the weights in float16."""
+        return 2 * self.parameters / 1e6
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{**stored, "scores": [Score(**score) for score in stored["scores"]]})

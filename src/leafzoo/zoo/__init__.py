@@ -1,0 +1,1 @@
+"""The upkeep of the zoo: measure its models, shelve them and publish them."""
