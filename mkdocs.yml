@@ -7,14 +7,17 @@ nav:
   - index.md
   - Use:
       - predict.md
+      - zoo.md
       - train.md
       - evaluate.md
       - trust.md
       - reports.md
       - imbalance.md
+      - own-loop.md
       - compare.md
       - export.md
       - many-gpus.md
+      - publish.md
   - Data:
       - own-data.md
       - photos.md
