@@ -25,5 +25,5 @@ def demo() -> None:
     answers = [(label, model.predict(draw_leaf(label, random))) for label in LABELS]
     rows = [(label, found.label, f"{found.confidence:.1%}") for label, found in answers]
     print(text_table(("a new drawing of", "predicted", "confidence"), rows, left=2))
-    print("\nThose were drawings. To diagnose a real cashew or maize photo of your own, run:\n")
+    print("\nThose were drawings. To diagnose a real crop photo of your own, run:\n")
     print("    leafzoo predict photo.jpg")
