@@ -145,6 +145,13 @@ def test_a_damaged_resume_file_gets_a_message(split, tmp_path):
         tiny_trainer(output=tmp_path).fit(split)
 
 
+@pytest.mark.parametrize("identity", [{}, {"recipe": 3}, [], {"recipe": {"epochs": "many"}}])
+def test_a_damaged_run_record_gets_a_message(split, tmp_path, identity):
+    (tmp_path / "run.json").write_text(json.dumps({"format": 1, "identity": identity, "finished": False}))
+    with pytest.raises(InputError, match="damaged"):
+        tiny_trainer(output=tmp_path).fit(split)
+
+
 def test_a_run_of_a_newer_format_is_refused(split, tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(CheckpointError, match="Upgrade"):

@@ -10,6 +10,8 @@ from tiny import tiny_trainer
 import leafzoo
 from leafzoo.datasets.selection import Selection
 from leafzoo.errors import InputError, TrainingError
+from leafzoo.preprocessing import Preprocessing
+from leafzoo.training.examples import Examples
 from leafzoo.training.optimisation import make_sampler
 
 SOURCES = {"lab": {"weight": 0.5, "train_per_class": 10}, "field": {"weight": 2}}
@@ -73,3 +75,18 @@ def test_a_run_on_several_sources_is_not_resumed_with_other_weights(data, tmp_pa
 def test_a_wrong_source_is_refused(data, settings, message):
     with pytest.raises(InputError, match=message):
         tiny_trainer(**settings).run(data)
+
+
+def test_weights_hold_for_a_table_with_a_transform(data):
+    train = cut(data, SOURCES).train
+    plain, afresh = (Examples(table, Preprocessing(16)) for table in (train, train.with_transform(np.array)))
+    assert set(plain.weights) == {0.5, 2}
+    assert afresh.weights.tolist() == plain.weights.tolist()
+
+
+def test_a_capped_validation_part_keeps_the_classes_shares(drawings):
+    table = leafzoo.load_dataset(drawings)
+    whole, capped = (Selection(val=0.4, val_samples=cap).cut(table) for cap in (None, 9))
+    assert (capped.train.paths, capped.test.paths) == (whole.train.paths, whole.test.paths)
+    assert set(capped.val.paths) < set(whole.val.paths)
+    assert np.bincount(capped.val.targets).tolist() == [3, 3, 3]

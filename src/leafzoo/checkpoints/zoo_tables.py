@@ -44,7 +44,7 @@ def costs() -> Table:
         rows.append(
             (
                 model.name,
-                "the Hub" if model.published else "head bundled" if model.backbone else "bundled",
+                "the Hub" if model.published else "trained part" if model.backbone else "bundled",
                 str(config.preprocessing.size),
                 f"{figures.parameters / 1e6:.1f}",
                 f"{figures.megabytes:.1f}",

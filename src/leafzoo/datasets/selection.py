@@ -32,6 +32,7 @@ class Selection(Settings):
         train_per_class: A seeded cap on each class of the training part alone.
         val_per_class: The same for the validation part.
         test_per_class: The same for the test part.
+        val_samples: A stratified cap on the validation part, which keeps the classes' shares for calibration.
         split: ``"grouped"``, ``"official"`` or a split file. By default your own parts are kept and made
             leak-free, and anything else gets the grouped split.
         fold: The fold to test on, counted from 0.
@@ -52,6 +53,7 @@ class Selection(Settings):
     train_per_class: int | None = within(None, 1)
     val_per_class: int | None = within(None, 1)
     test_per_class: int | None = within(None, 1)
+    val_samples: int | None = within(None, 1)
     split: str | None = None
     fold: int = within(0, 0)
     folds: int | None = within(None, 2)
@@ -90,10 +92,10 @@ class Selection(Settings):
         """Split the table that ``load`` gave."""
         split = self._split(table, seed, 0 if self.stop_on_test else self.val)
         caps = (self.train_per_class, self.val_per_class, self.test_per_class)
-        if any(caps) or self.stop_on_test:
+        if any(caps) or self.val_samples or self.stop_on_test:
             train, val, test = split
             train = train + val if self.stop_on_test else train
-            val = val.take([]) if self.stop_on_test else val
+            val = val.take([]) if self.stop_on_test else val.cap(total=self.val_samples, seed=seed)
             train, val, test = (
                 part.cap(cap, seed=seed) for part, cap in zip((train, val, test), caps, strict=True)
             )

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 MOST_FITTING_PHOTOS = 4000
 
 
-def fitted_to(model: Classifier, train: Examples, most: int = MOST_FITTING_PHOTOS) -> Classifier:
+def fitted_to(
+    model: Classifier, train: Examples, energy_weight: float, most: int = MOST_FITTING_PHOTOS
+) -> Classifier:
     """``with_distance``, on a sample of the training photos that keeps the rare classes whole, by weight."""
     targets = train.targets(model.labels)
     shuffled = np.random.default_rng(0).permutation(len(targets))
@@ -30,17 +32,18 @@ def fitted_to(model: Classifier, train: Examples, most: int = MOST_FITTING_PHOTO
         members = shuffled[targets[shuffled] == target]
         rank_in_class[members] = np.arange(len(members))
     chosen = np.sort(np.argsort(rank_in_class, kind="stable")[:most])
-    recipe = model.config.provenance.recipe if model.config.provenance else {}
-    return with_distance(model, _pixels(train, chosen), targets[chosen], recipe.get("energy_weight", 0.0))
+    return with_distance(model, _pixels(train, chosen), targets[chosen], energy_weight)
 
 
-def calibrated(model: Classifier, data: RunData, folds: "CrossFit | None") -> Classifier:
+def calibrated(
+    model: Classifier, data: RunData, folds: "CrossFit | None", energy_weight: float
+) -> Classifier:
     """With too few held-out photos, the model stays as it is: uncalibrated, and rejecting nothing."""
     if folds is not None:
         held_out = folds.held_out
         if len(held_out.targets) < FEWEST_PHOTOS:
             return model
-        raw = fitted_to(model, data.train, folds.fitting_photos)
+        raw = fitted_to(model, data.train, energy_weight, folds.fitting_photos)
     else:
         if data.val is None or not data.has_own_validation:
             return model
@@ -48,7 +51,7 @@ def calibrated(model: Classifier, data: RunData, folds: "CrossFit | None") -> Cl
         known = np.flatnonzero(targets >= 0)
         if len(known) < FEWEST_PHOTOS:
             return model
-        raw = fitted_to(model, data.train)
+        raw = fitted_to(model, data.train, energy_weight)
         held_out = HeldOut(raw.score_all(_pixels(data.val, known)), targets[known])
     assert raw.config.calibration is not None
     raw.config = replace(raw.config, calibration=fit_calibration(raw.config.calibration, held_out))

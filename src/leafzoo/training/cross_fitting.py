@@ -45,14 +45,15 @@ class CrossFit:
         self.fitting_photos = min(MOST_FITTING_PHOTOS, *(len(split.train) for split in self._splits))
         self._results: list[Evaluation] = []
 
-    def run(self) -> None:
+    def run(self, energy_weight: float) -> None:
         for fold, split in enumerate(self._splits):
             tell(f"Fold {fold + 1} of {self.count}")
             model = self._train(split, fold)
             train = Examples(split.train, model.preprocessing)
             train.prepare()
             with seeded(self._seed):
-                self._results.append(evaluate(fitted_to(model, train, self.fitting_photos), split.test))
+                raw = fitted_to(model, train, energy_weight, self.fitting_photos)
+                self._results.append(evaluate(raw, split.test))
         tell("The final model, on all photos")
 
     @property

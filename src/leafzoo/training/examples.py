@@ -58,8 +58,9 @@ class Examples:
                 self._afresh = ForeignPhotos(table, preprocessing, table.labels)
                 self._scan(self._afresh)
         self.weights = np.ones(len(self.names))
-        if self.table is not None and self._afresh is None:
-            self.weights = np.array([photo.weight for photo in self.table.photos])
+        if self.table is not None:
+            weights = np.array([photo.weight for photo in self.table.photos])
+            self.weights = weights if self._afresh is None else weights[self._readable]
         self.counts = Counter(self.names)
         self.labels = tuple(label for label in order if label in self.counts)
 

@@ -1,6 +1,4 @@
-"""What the loop trains and what it feeds it: the whole network on photos, or the head on stored features."""
-
-from collections.abc import Callable
+"""What the loop trains and what it feeds it: the whole network on photos, or its end on stored features."""
 
 import numpy as np
 import torch
@@ -15,6 +13,7 @@ from leafzoo.models.heads import find_head
 from leafzoo.preprocessing import Preprocessing
 from leafzoo.terminal import progress
 from leafzoo.training.examples import Examples
+from leafzoo.training.last_blocks import LastBlocks
 from leafzoo.training.recipe import Recipe
 from leafzoo.training.seeding import seeded
 
@@ -76,28 +75,32 @@ class PhotoFeed:
 
 
 class FeatureFeed:
-    """What a frozen backbone hands to its head, computed once for each view of each photo."""
+    """What the frozen layers hand to ``module``, the rest, computed once for each view of each photo."""
 
-    def __init__(self, photos: PhotoFeed, train_count: int, val_count: int, recipe: Recipe) -> None:
-        network = photos.module
-        self.module: nn.Module = find_head(network)
+    def __init__(
+        self, photos: PhotoFeed, module: nn.Module, train_count: int, val_count: int, recipe: Recipe
+    ) -> None:
+        self.module = module
+        self._device = next(module.parameters()).device
+        entry = module.blocks[0] if isinstance(module, LastBlocks) else module
         views = recipe.views or 1
-        self._device = self.module.weight.device
+
+        def features(images: Tensor) -> Tensor:
+            return _input_of(entry, photos.module, images)[0].cpu()
+
+        with seeded(recipe.seed):
+            shape = features(photos.unaugmented_batch(np.arange(1))).shape[1:]
+        self._train, self._val = torch.empty(views, train_count, *shape), torch.empty(val_count, *shape)
+        stores = [
+            *((view, photos.training_batch) for view in self._train),
+            (self._val, photos.validation_batch),
+        ]
         with progress("Computing features", views * train_count + val_count) as advance, seeded(recipe.seed):
-
-            def features(batch_of: Callable[[Indices], Tensor], count: int) -> Tensor:
-                batches = []
-                for start in range(0, count, recipe.batch_size):
-                    batches.append(
-                        _head_input(
-                            network, batch_of(np.arange(start, min(start + recipe.batch_size, count)))
-                        )[0].cpu()
-                    )
-                    advance(len(batches[-1]))
-                return torch.cat(batches) if batches else torch.empty(0)
-
-            self._train = torch.stack([features(photos.training_batch, train_count) for _ in range(views)])
-            self._val = features(photos.validation_batch, val_count)
+            for store, batch_of in stores:
+                for start in range(0, len(store), recipe.batch_size):
+                    indices = np.arange(start, min(start + recipe.batch_size, len(store)))
+                    store[indices] = features(batch_of(indices))
+                    advance(len(indices))
 
     def training_batch(self, indices: Indices) -> Tensor:
         views = torch.randint(len(self._train), (len(indices),))
@@ -113,25 +116,29 @@ Feed = PhotoFeed | FeatureFeed
 def make_feed(
     network: nn.Module, train: Examples, val: Examples | None, preprocessing: Preprocessing, recipe: Recipe
 ) -> Feed:
-    """Reuse features wherever that trains the same head."""
+    """Reuse features wherever that trains the same head. A block's are large, so they need ``views``."""
     photos = PhotoFeed(network, train, val, preprocessing, recipe)
     is_repeatable = not recipe.teacher and (
         recipe.views or not (recipe.augmentation or recipe.aliasing or train.is_read_afresh)
     )
     if recipe.trainable in ("head", 0) and is_repeatable and not hasattr(network, "forward_heads"):
+        head = find_head(network)
         with seeded(recipe.seed):
-            features, logits = _head_input(network, photos.training_batch(np.arange(1)))
-        head_logits = find_head(network)(features)
+            features, logits = _input_of(head, network, photos.training_batch(np.arange(1)))
+        head_logits = head(features)
         if head_logits.shape == logits.shape and torch.allclose(head_logits, logits):
-            return FeatureFeed(photos, len(train), len(val or ()), recipe)
+            return FeatureFeed(photos, head, len(train), len(val or ()), recipe)
+    if recipe.views and recipe.trainable not in ("head", 0) and is_repeatable:
+        end = LastBlocks(network, int(recipe.trainable))
+        return FeatureFeed(photos, end, len(train), len(val or ()), recipe)
     return photos
 
 
-def _head_input(network: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
-    """What the head receives, and what the network returns."""
+def _input_of(layer: nn.Module, network: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
+    """What a layer receives, and what its network returns."""
     received: list[Tensor] = []
     with (
-        find_head(network).register_forward_pre_hook(lambda _, inputs: received.append(inputs[0])),
+        layer.register_forward_pre_hook(lambda _, inputs: received.append(inputs[0])),
         evaluating(network),
         torch.no_grad(),
     ):

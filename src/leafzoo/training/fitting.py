@@ -36,7 +36,8 @@ class Fitting:
             self.network, self.config = start.build(data.labels)
         self._was_trainable = [parameter.requires_grad for parameter in self.network.parameters()]
         freeze(self.network, recipe.trainable)
-        if recipe.trainable != "all":  # The rest learns from the frozen layers as they will be saved.
+        if recipe.trainable != "all" and recipe.weights_dtype != "float32":
+            # The rest learns from the frozen layers as they will be saved.
             self.network.load_state_dict(stored_weights(self.network, recipe.weights_dtype))
         self._set_gradient_checkpointing(True)
 

@@ -71,8 +71,8 @@ class Recipe(Settings):
         augmentation: See ``imbalance.Augmentation``. ``"none"`` turns it off.
         augment: Augment ``"all"`` classes, or the ``"rare"`` ones, with under half the largest one's photos.
         aliasing: The share of training photos that are resized without antialiasing, as phones do it.
-        views: With ``trainable="head"``, draw this many augmented views of each photo once and reuse
-            their features. Without augmentation the features are always reused.
+        views: With ``trainable="head"`` or a ViT's last blocks, draw this many augmented views of each photo
+            once and reuse what the frozen layers make of them. Without augmentation a head always does.
         monitor: The validation score that picks the best epoch, whose weights are restored.
         patience: Stop after this many epochs without a better score; 0 never stops early. It suits a constant
             rate, because a falling one gives its best epochs last.
@@ -126,8 +126,11 @@ class Recipe(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.views and self.trainable not in ("head", 0):
-            raise InputError('views reuses a frozen backbone\'s features, so it needs trainable="head".')
+        if self.views and (self.trainable == "all" or self.early_size):
+            raise InputError(
+                'views reuses frozen layers\' output, so it needs trainable="head" or a number of blocks, '
+                "and no early_size."
+            )
         if self.early_size and self.trainable in ("head", 0):
             raise InputError(
                 "early_size needs a backbone that trains: a frozen one cannot adapt to the size."

@@ -60,10 +60,7 @@ class RunFolder:
     def claim(self, identity: dict[str, Any]) -> bool:
         """Make this the folder of the run with ``identity``. Returns whether that run has finished."""
         self._record = self._read_record() or {"format": FORMAT, "identity": identity, "finished": False}
-        stored = self._record["identity"]
-        # A setting that was added after the run began had its default value.
-        stored = stored | {"recipe": Recipe().updated(stored["recipe"]).to_dict() | {"data": None}}
-        differences = list(_differences(stored, identity))
+        differences = list(_differences(self._record["identity"], identity))
         if differences and any((self.path / name).exists() for name in (RESUME, CONFIG)):
             raise TrainingError(
                 f'"{self.path}" holds another run: {"; ".join(differences[:4])}. '
@@ -125,9 +122,11 @@ class RunFolder:
         try:
             record = json.loads(path.read_bytes())
             require_known_format(record["format"], FORMAT, f'the run in "{self.path}"')
+            # A setting that was added after the run began had its default value.
+            recipe = Recipe().updated(dict(record["identity"]["recipe"])).to_dict() | {"data": None}
             return {
                 "format": FORMAT,
-                "identity": dict(record["identity"]),
+                "identity": record["identity"] | {"recipe": recipe},
                 "finished": bool(record["finished"]),
             }
         except (ValueError, KeyError, TypeError) as error:

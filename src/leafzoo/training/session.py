@@ -78,7 +78,7 @@ class Session:
         self._announce(fitting, data, split)
         is_finished = self._in_folder(lambda folder: folder.claim(self._identity(data, split, folds)))
         if folds is not None:
-            folds.run()
+            folds.run(self._recipe.energy_weight)
         if is_finished and self._folder is not None:
             self._tell(f'This run has finished; its model is in "{self._folder.path}".')
             network = fitting.network if fitting.config.architecture == UNREGISTERED else None
@@ -89,7 +89,7 @@ class Session:
                 self._in_folder(lambda folder: folder.write(SPLIT, split.to_json()))
             model = self._train(fitting, data)
             with seeded(self._recipe.seed):
-                self.model = model = calibrated(model, data, folds)
+                self.model = model = calibrated(model, data, folds, self._recipe.energy_weight)
         if data.val and not model.is_calibrated:
             self._tell(f"Not calibrated: that takes {FEWEST_PHOTOS} validation photos, or `train --folds 5`.")
         self.result = self._score(model, split) if folds is None else folds.result(model)
