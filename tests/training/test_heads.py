@@ -1,3 +1,4 @@
+import copy
 import shutil
 
 import numpy as np
@@ -56,6 +57,14 @@ def test_the_label_is_of_the_predicted_crop_and_no_surer_than_it(seed, scale):
     assert torch.equal(crops[found.argmax(1)], species.argmax(1))
     assert found.sum(1).tolist() == pytest.approx([1] * 6)
     assert (found.amax(1) <= species.amax(1) + 1e-6).all()
+
+
+def test_an_export_agrees_where_the_label_head_rules_a_crop_out(trainer, two_crops, tmp_path):
+    model = copy.deepcopy(trainer.model)
+    model.network.head.bias.data[2] = -500
+    exported = leafzoo.load_pretrained(model.export(tmp_path / "model.onnx"))
+    ours, theirs = (leafzoo.evaluate(one, two_crops.test).probabilities for one in (model, exported))
+    assert theirs == pytest.approx(ours, abs=1e-3)
 
 
 def test_fine_tuning_on_other_crops_resizes_the_species_head(trainer, split, tmp_path):

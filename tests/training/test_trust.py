@@ -11,6 +11,7 @@ import leafzoo
 from leafzoo.datasets.drawings import draw_dataset
 from leafzoo.errors import InputError, TrainingError
 from leafzoo.evaluation.calibration import fit_temperature
+from leafzoo.inference.features import feature_layers, listening
 
 RANDOM = np.random.default_rng(0)
 STRANGE = [
@@ -54,6 +55,15 @@ def test_every_form_rejects_alike(trained, many, new_drawings, tmp_path, form):
     assert all(found.is_unknown for found in loaded.predict(STRANGE))
     expected, found = (leafzoo.evaluate(model, new_drawings).novelty for model in (trained.model, loaded))
     assert found == pytest.approx(expected, abs=0.35 if form == "int8" else 1e-3)
+
+
+def test_a_vit_is_heard_at_its_first_block_too():
+    network, images = leafzoo.create_model("small_vit", img_size=32).eval(), torch.randn(2, 3, 32, 32)
+    layers = feature_layers(network, images)
+    with listening(network, layers) as heard:
+        first = network.forward_intermediates(images, [0], output_fmt="NLC", return_prefix_tokens=True)[1][0]
+    assert layers == ["patch_embed.proj", "blocks.0", "head"]
+    torch.testing.assert_close(heard["blocks.0"], torch.cat(first, dim=1).mean(dim=1))
 
 
 class UncalledHead(torch.nn.Module):

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from leafzoo.errors import InputError
@@ -41,6 +42,8 @@ def feature_layers(network: nn.Module, images: Tensor) -> list[str]:
     The head alone is a poor judge, because training teaches it to ignore what tells no class from another.
     """
     layers = list(spatial_layers(network, images))[-_STAGES:]
+    if isinstance(network, VisionTransformer):  # Its patch embedding is linear, so noise averages out of it.
+        layers.append("blocks.0")
     with suppress(InputError):
         head = find_head(network)
         layers += [name for name, layer in network.named_modules() if layer is head]
@@ -52,14 +55,19 @@ def feature_layers(network: nn.Module, images: Tensor) -> list[str]:
 
 @contextmanager
 def listening(network: nn.Module, layers: Sequence[str]) -> Iterator[dict[str, Tensor]]:
-    """While it lasts, collect each stage's average output, and the head's input."""
+    """While it lasts, collect each stage's or block's average output, and the head's input."""
     heard: dict[str, Tensor] = {}
     thread = threading.get_ident()
 
-    def hear(name: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        if threading.get_ident() == thread:
-            is_stage = output.ndim == 4 and output.shape[2] > 1
-            heard[name] = (output.mean(dim=(2, 3)) if is_stage else inputs[0].flatten(1)).float()
+    def hear(name: str, layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        if threading.get_ident() != thread:
+            return
+        if output.ndim == 4 and output.shape[2] > 1:
+            heard[name] = output.mean(dim=(2, 3)).float()
+        elif output.ndim == 3 and not isinstance(layer, nn.Linear):
+            heard[name] = output.mean(dim=1).float()
+        else:
+            heard[name] = inputs[0].flatten(1).float()
 
     with ExitStack() as hooks:
         for name in layers:

@@ -13,6 +13,9 @@ from leafzoo.labels import head_classes
 from leafzoo.models.heads import all_heads
 from leafzoo.preprocessing import Preprocessing
 
+# Clamp to it, and never add it: the ONNX exporter drops an addition of under 1e-8.
+_TINY = 1e-30
+
 
 class Normalise(nn.Module):
     """Floats in 0..1 of shape (photos, 3, size, size) become the network's input."""
@@ -62,7 +65,8 @@ class Scorer(nn.Module):
         scores = {name: values.float().softmax(dim=1) for name, values in heads.items()}
         if "species" in scores:
             crop_of_label = torch.tensor(head_classes("species", self._labels)[1], device=pixels.device)
-            logits = (_follow_species(logits.softmax(dim=1), scores["species"], crop_of_label) + 1e-30).log()
+            logits = _follow_species(logits.softmax(dim=1), scores["species"], crop_of_label)
+            logits = logits.clamp(min=_TINY).log()
         scores = {PROBABILITIES: (logits / self._calibration.temperature).softmax(dim=1), **scores}
         if self.novelty is not None:
             with _full_precision(pixels.device.type):
@@ -84,9 +88,11 @@ def _follow_species(labels: Tensor, species: Tensor, crop_of_label: Tensor) -> T
     needed for their labels to stay below the winner.
     """
     same_crop = (crop_of_label[:, None] == crop_of_label).float()
-    labels = labels + 1e-30
+    labels = labels.clamp(min=_TINY)
     joint = species[:, crop_of_label] * labels / (labels @ same_crop)
     is_predicted = (crop_of_label == species.argmax(dim=1, keepdim=True)).float()
     winner, rival = ((joint * mask).amax(dim=1, keepdim=True) for mask in (is_predicted, 1 - is_predicted))
-    joint = joint * (is_predicted + (1 - is_predicted) * (0.99 * winner / (rival + 1e-30)).clamp(max=1))
+    joint = joint * (
+        is_predicted + (1 - is_predicted) * (0.99 * winner / rival.clamp(min=_TINY)).clamp(max=1)
+    )
     return joint / joint.sum(dim=1, keepdim=True)
