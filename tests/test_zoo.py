@@ -33,13 +33,14 @@ def test_a_zoo_model_loads_predicts_and_exports(name, request, drawings, tmp_pat
         request.getfixturevalue("hub_is_reachable")
     model = leafzoo.load_pretrained(name)
     exported = leafzoo.load_pretrained(model.export(tmp_path / "model.onnx"))
-    pictures = [drawings / "drawing/rust/0-000.png", np.random.default_rng(0).bytes(3 * 256**2)]
-    pictures[1] = np.frombuffer(pictures[1], np.uint8).reshape(256, 256, 3)
-    for ours, theirs in zip(model.predict(pictures), exported.predict(pictures), strict=True):
+    noise = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
+    pictures = [drawings / "drawing/rust/0-000.png", noise, np.zeros_like(noise)]
+    found = model.predict(pictures)
+    for ours, theirs in zip(found, exported.predict(pictures), strict=True):
         assert theirs.probabilities == pytest.approx(ours.probabilities, abs=1e-3)
         assert theirs.is_unknown == ours.is_unknown
     assert model.is_calibrated
-    assert ours.is_unknown
+    assert [ours.is_unknown for ours in found[1:]] == [True, True]
 
 
 def test_the_bundle_is_small_and_the_default_model_needs_no_network():

@@ -10,7 +10,6 @@ from safetensors.numpy import load_file
 
 from leafzoo.checkpoints.catalogue import Pin, ZooModel
 from leafzoo.checkpoints.config import ModelConfig
-from leafzoo.checkpoints.figures import Figures
 from leafzoo.checkpoints.folder import ARRAYS, CONFIG, WEIGHTS, open_checkpoint, sha256
 from leafzoo.checkpoints.hub import fetch_file, push_checkpoint
 from leafzoo.checkpoints.zoo_files import backbone_tensors, open_zoo_model, write_tensors
@@ -46,8 +45,9 @@ def add(
             for name, tensor in tensors.items()
             if name not in theirs or not np.array_equal(tensor, theirs[name])
         }
-    parameters = sum(parameter.numel() for parameter in load_pretrained(run).parameters())
-    config = replace(checkpoint.config, figures=Figures([], parameters, notes=list(notes)))
+    if checkpoint.config.figures is None:
+        raise InputError("a zoo model must come from a run that scored a test part.")
+    config = replace(checkpoint.config, figures=replace(checkpoint.config.figures, notes=list(notes)))
     config = measured(config, load_pretrained(run, engine=engine), run / SPLIT, data)
     write_tensors(folder, replace(checkpoint, config=config), tensors)
     shutil.copyfile(run / SPLIT, folder / SPLIT)
