@@ -3,6 +3,7 @@ site_description: Name the crop, disease, pest or weed in a photo.
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 nav:
   - index.md
   - Use:

@@ -1,5 +1,7 @@
 """The trained end of a vision transformer as a module of its own, which takes the frozen blocks' output."""
 
+from typing import cast
+
 import torch
 from timm.models.vision_transformer import Attention, Block, VisionTransformer
 from torch import Tensor, nn
@@ -27,7 +29,7 @@ class LastBlocks(nn.Module):
         *earlier, last = self.blocks
         for block in earlier:
             tokens = block(tokens)
-        return self.head(_class_token_after(last, tokens))
+        return self.head(_class_token_after(cast(Block, last), tokens))
 
 
 def _is_plain(network: VisionTransformer) -> bool:
@@ -42,7 +44,8 @@ def _is_plain(network: VisionTransformer) -> bool:
 
 
 def _class_token_after(block: Block, tokens: Tensor) -> Tensor:
-    token = tokens[:, 0] + block.drop_path1(block.ls1(_attend(block.attn, block.norm1(tokens))))
+    attended = _attend(cast(Attention, block.attn), block.norm1(tokens))
+    token = tokens[:, 0] + block.drop_path1(block.ls1(attended))
     return token + block.drop_path2(block.ls2(block.mlp(block.norm2(token))))
 
 
