@@ -1,10 +1,11 @@
-"""Accuracy from few photos a class: the default's probe, fine-tuning, fastai, and extend.
+"""Accuracy from few photos a class: the default's probe, 0.2's default, fastai, and extend.
 
-    python benchmarks/few_photos.py DATA COPIES WORK [--only sugarcane-20 ...] [--sides probe ...]
+    python benchmarks/few_photos.py DATA COPIES WORK --old CHECKOUT [--only sugarcane-20 ...] [--sides probe ...]
 
-COPIES has copies of crops-vit that never saw a crop, in folders such as no-bean. Each draw is a folder of
-class folders, as a user has it, and is scored on other groups. Finished runs are kept in WORK and not run
-again. --time measures the whole command of the first draw, from an empty cache, in place of accuracy.
+COPIES has copies of crops-vit that never saw a crop, in folders such as no-bean. CHECKOUT holds leafzoo 0.2,
+whose default fine-tunes MobileNetV4. Each draw is a folder of class folders, as a user has it, and is scored
+on other groups. Finished runs are kept in WORK and not run again.
+--time measures the whole command of the first draw, from an empty cache, in place of accuracy.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from processes import SIDES, measure
+from processes import SIDES, leafzoo_command, measure
 
 import leafzoo
 from leafzoo._utils.text import text_table
@@ -22,7 +23,6 @@ from leafzoo._utils.text import text_table
 CROPS = {"sugarcane": "sugarcane", "ibean": "bean", "blackgram": "blackgram", "bananalsd": "banana"}
 CASES = [*(f"{name}-20" for name in CROPS), "sugarcane-100", "ibean-100", "deepweeds-500"]
 CURVE = ["sugarcane-5", "sugarcane-10", "sugarcane-50"]
-FINE_TUNED = "mobilenetv4_conv_small"
 DRAWS = 3
 MOST_SCORED = 1500
 
@@ -60,9 +60,13 @@ def accuracy(side, case, seed, folders, arguments):
             for one in (leafzoo.load_pretrained(parent, device=device), model)
         )
         found = {"plantdoc_change": after - before}
+    elif side == "old":
+        output = photos.with_name(side)
+        command = ["train", photos, "--set", f"seed={seed}", "--output", output, "--device", device]
+        leafzoo_command(*command, checkout=arguments.old)
+        model, found = leafzoo.load_pretrained(output, device=device), {}
     else:
-        settings = {"model": parent, "trainable": "probe"} if side == "probe" else {"model": FINE_TUNED}
-        settings = {"recipe": "bare-backbone"} if side == "bare" else settings
+        settings = {"recipe": "bare-backbone"} if side == "bare" else {"model": parent, "trainable": "probe"}
         model, found = leafzoo.Trainer(**settings, seed=seed, device=device).run(photos).to(device), {}
     result = leafzoo.evaluate(model, others, include_seen=True)
     scores = {"accuracy": result.accuracy, "calibration_error": result.calibration_error}
@@ -77,10 +81,11 @@ def seconds(side, case, folders, arguments):
     command = {
         "probe": ["train", photos, "--model", parent, "--set", "trainable=probe"],
         "bare": ["train", photos, "--recipe", "bare-backbone"],
-        "fine-tune": ["train", photos, "--model", FINE_TUNED],
+        "old": ["train", photos],
         "extend": ["extend", parent, photos],
     }[side]
-    run = measure("-m", "leafzoo", *command, "--output", output, "--device", arguments.device)
+    checkout = arguments.old if side == "old" else None
+    run = leafzoo_command(*command, "--output", output, "--device", arguments.device, checkout=checkout)
     return {"seconds": run["time"], "memory_mb": run["unmapped_mb"]}
 
 
@@ -108,12 +113,15 @@ def main():
     for name in ("data", "copies", "work"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--only", nargs="*", choices=CASES + CURVE, default=CASES)
-    sides = ["probe", "fine-tune", "fastai", "extend", "bare"]
+    sides = ["probe", "old", "fastai", "extend", "bare"]
     parser.add_argument("--sides", nargs="+", choices=sides, default=sides[:3])
     parser.add_argument("--part", choices=["val", "test"], default="test", help="choose settings on val")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--time", action="store_true")
+    parser.add_argument("--old", type=Path, metavar="CHECKOUT")
     arguments = parser.parse_args()
+    if "old" in arguments.sides and not arguments.old:
+        parser.error("the side old needs --old")
     arguments.work.mkdir(parents=True, exist_ok=True)
     for case in arguments.only:
         for seed in range(1 if arguments.time else DRAWS):

@@ -20,11 +20,9 @@ from leafzoo.training.recipe import Recipe
 VARIANTS = {
     "crops-vit": {
         "recipe": {},
-        "less-decay": {"weight_decay": 0.25},
-        "more-decay": {"weight_decay": 3.0},
-        "sharp-color": {"model_args": {"soften_color": False}},
-        "only-flips": {"augmentation": {"probability": 0.0}},
-        "adapters": {"trainable": 4, "adapter_rank": 8, "learning_rate": 2e-3},
+        "frozen": {"trainable": "head", "adapter_rank": 0, "learning_rate": 3e-3},
+        "all-blocks": {"trainable": "all"},
+        "stronger-prior": {"domain_prior": 1.25},
     },
     "crops-mobile": {
         "recipe": {},
@@ -38,8 +36,8 @@ VARIANTS = {
 # Trained without their field photos, these labels stand for a new site.
 LAB_ONLY = ["apple/scab", "bell_pepper/bacterial_spot", "grape/black_rot", "tomato/septoria_leaf_spot"]
 WEIGHTS = {"plantdoc": 0.5, "new site": 0.15, "other sources": 0.35}
-# A variant must beat the recipe by more than seeds differ, and by more if it is slower or less robust.
-MARGINS = dict.fromkeys(["adapters", "sharp-color", "efficientnet-b0", "vit-tiny"], 0.015)
+# A variant must beat the recipe by more than seeds differ, and by more if it is slower on a phone.
+MARGINS = dict.fromkeys(["efficientnet-b0", "vit-tiny"], 0.015)
 MARGIN = 0.005
 
 

@@ -45,7 +45,7 @@ VISITS = {"healthy": "Plot 1", "mildew": "Plot 2, by the hedge", "rust": "Plot 3
 PLOTS = {"Hedge": (5, 9, 0), "North": (12, 0, 1), "River": (3, 1, 10)}
 CURVES = {
     "probe": ("leafzoo's default probe", "o-", BLUE),
-    "fine-tune": ("leafzoo, fine-tuning MobileNetV4", "s--", ORANGE),
+    "old": ("0.2's default: fine-tuned MobileNetV4", "s--", ORANGE),
     "fastai": ("fastai", "^:", GRAY),
 }
 

@@ -29,7 +29,8 @@ def measure(*arguments, cache=None, checkout=None):
     ):
         environment = {**os.environ, "LEAFZOO_CACHE": str(cache or empty), "HF_HUB_OFFLINE": "1"}
         if checkout:
-            environment["PYTHONPATH"] = str(checkout.absolute() / "src")
+            folders = [str(checkout.absolute() / "src"), os.environ.get("PYTHONPATH")]
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         peak = unmapped = 0
         started = time.perf_counter()
         process = psutil.Popen(

@@ -27,9 +27,11 @@ MOST_FITTING_PHOTOS = 8000
 # Under 5% of new photos of one source should be unknown, with room for the luck of the validation part.
 _SHARE_ANSWERED = 0.965
 # Several sources hide more strange plants among them, so there it is under 10% of the field photos.
-_SHARE_ANSWERED_OF_SEVERAL = 0.93
+_SHARE_ANSWERED_OF_SEVERAL = 0.91
 _SHARE_ANSWERED_OF_EACH = 0.88
 _HARD_PHOTOS = 200
+# A model of several sources is taken to new sites, where it errs more than on any that it trained on.
+_DOUBT_AT_A_NEW_SITE = 1.2
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ class HeldOutScores:
         """Fit the temperature, and the thresholds of "unknown" and of the candidates."""
         hard = self._hardest()
         temperature = fit_temperature(self.logits[hard], self.targets[hard])
+        if len(self._field_sources()) > 1:
+            temperature = round(temperature * _DOUBT_AT_A_NEW_SITE, 4)
         usual, high = np.quantile(self.cues[hard], [0.5, 0.9], axis=0).tolist()
         scales = {name: [usual[i], max(high[i] - usual[i], 1e-3)] for i, name in enumerate(CUES)}
         strange = strangeness(torch.from_numpy(self.cues), scales).numpy()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 # This bounds what the directions add to a file, and to the time of a prediction.
-_MOST_NUMBERS = 110_000
+MOST_NUMBERS = 110_000
 # Every variance is raised by this share of the mean one, and by more where photos are few.
 _LEAST_SHRINKAGE = 0.05
 _OUT_OF_REACH = 1e30
@@ -31,8 +31,18 @@ class Statistics(NamedTuple):
     total: Tensor
 
     @classmethod
-    def of(cls, rows: Tensor, targets: Tensor, labels: int, earlier: "Statistics | None" = None) -> Self:
-        """Of these rows together with the photos behind ``earlier``, whose labels come first."""
+    def of(
+        cls,
+        rows: Tensor,
+        targets: Tensor,
+        labels: int,
+        earlier: "Statistics | None" = None,
+        most: int = MOST_NUMBERS,
+    ) -> Self:
+        """Of these rows together with the photos behind ``earlier``, whose labels come first.
+
+        The directions hold ``most`` numbers at most.
+        """
         rows, width = rows.double(), rows.shape[1]
         counts = torch.bincount(targets, minlength=labels).double()
         means = rows.new_zeros(labels, width).index_add(0, targets, rows) / counts.clamp(min=1)[:, None]
@@ -49,7 +59,7 @@ class Statistics(NamedTuple):
             shifts = shifts * (counts * share * (1 - share)).sqrt()[:, None]
             deviations = torch.cat([deviations, shifts, earlier.directions * earlier.along.sqrt()[:, None]])
             total = total + shifts.square().sum() + earlier.total
-        kept = max(1, min(_MOST_NUMBERS // width, int(counts.sum() - counts.count_nonzero()) // 2, width))
+        kept = max(1, min(most // width, int(counts.sum() - counts.count_nonzero()) // 2, width))
         return cls(counts, means, *_main_directions(deviations, kept), total)
 
 

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from leafzoo.classifier.gaussians import LabelGaussians, Statistics
+from leafzoo.classifier.gaussians import MOST_NUMBERS, LabelGaussians, Statistics
 from leafzoo.models.backbone import Features, Logits
 
 Outputs = Iterable[tuple[Features, Logits]]
@@ -20,6 +20,11 @@ CUES = ("distance", "unlikeness")
 _PREFIX = "ood."
 _WIDEST = 2048
 _ROWS_AT_ONCE = 4096
+# The first of a backbone's four stages tells cameras apart, and little else.
+_STAGES = 3
+_MOST_NUMBERS_OF_A_STAGE = 50_000
+# In spreads above the usual distance: where it starts to count, and how steeply.
+_FAR, _STEEPNESS = 1.2, 5.0
 
 
 class Detector(nn.Module):
@@ -34,9 +39,9 @@ class Detector(nn.Module):
 
     def forward(self, features: Features) -> Tensor:
         found = {name: self.gaussians[name](rows) for name, rows in _rows(features).items()}
-        # Training teaches the global feature to ignore whatever tells no label from another.
-        distance = found.get("stages", found["pooled"])[0]
-        return torch.stack([distance.clamp(min=1e-6).log(), -found["pooled"][1]], dim=1)
+        # Each stage has an equal say. In one joint distance, the widest would drown the others.
+        distances = torch.stack([distance for distance, _ in found.values()], dim=1)
+        return torch.stack([distances.clamp(min=1e-6).log().mean(dim=1), -found["pooled"][1]], dim=1)
 
     @classmethod
     @torch.no_grad()
@@ -55,9 +60,9 @@ class Detector(nn.Module):
         done = 0
         for chunk in _chunks(outputs):
             members = torch.tensor(targets[done : done + len(chunk["pooled"])], dtype=torch.int64)
-            fitted = {
-                name: Statistics.of(rows, members, labels, fitted.get(name)) for name, rows in chunk.items()
-            }
+            for name, rows in chunk.items():
+                most = MOST_NUMBERS if name == "pooled" else _MOST_NUMBERS_OF_A_STAGE
+                fitted[name] = Statistics.of(rows, members, labels, fitted.get(name), most)
             done += len(members)
         return cls({name: LabelGaussians.of(statistics) for name, statistics in fitted.items()})
 
@@ -84,20 +89,20 @@ class Detector(nn.Module):
 def strangeness(cues: Tensor, scales: Mapping[str, Sequence[float]]) -> Tensor:
     """One positive number for each photo, from its cues and each cue's usual value and spread.
 
-    A photo from a new site is far too, but stays like its label. So the distance counts half, until it is so
-    large that no likeness can excuse it.
+    A photo from a new site is far too, but stays like its label. So the distance counts only beyond that of
+    most held-out photos, and soon no likeness can excuse it.
     """
     usual, spread = (cues.new_tensor([scales[name][part] for name in CUES]) for part in (0, 1))
     distance, unlikeness = ((cues - usual) / spread).unbind(dim=1)
-    return nn.functional.softplus(distance / 2 + torch.maximum(unlikeness, distance - 1))
+    return nn.functional.softplus(unlikeness + _STEEPNESS * (distance - _FAR).relu())
 
 
 def _rows(features: Features) -> dict[str, Tensor]:
     """Each feature is scaled to length 1, so that its pattern counts and not its strength."""
     rows = {"pooled": nn.functional.normalize(_narrowed(features.pooled), eps=1e-6)}
-    if features.stages:
-        rows["stages"] = torch.cat([_rooted(_narrowed(mean)) for mean in features.stage_means()], dim=1)
-    return rows
+    # Training teaches the global feature to ignore whatever tells no label from another. The stages keep it.
+    means = features.stage_means()[-_STAGES:]
+    return rows | {f"stage{number}": _rooted(_narrowed(mean)) for number, mean in enumerate(means)}
 
 
 def _narrowed(values: Tensor) -> Tensor:

@@ -31,6 +31,8 @@ def replace_backdrops(images: Tensor, draw: Draws, probability: float, scenery: 
         functional.interpolate(layer, images.shape[-2:], mode="bilinear")
         for layer in (blurred, kept.to(images.dtype))
     )
+    if len(rows) == len(images):
+        return torch.lerp(backdrop, images, leaf)
     return images.index_put((rows,), torch.lerp(backdrop, images[rows], leaf))
 
 

@@ -11,8 +11,8 @@ from leafzoo.training.data.dataset import Indices
 
 _DRAWN_IN_ALL = 6000
 # How strongly the last layers are held to what they were, and how many photos an old label counts as.
-_ANCHOR = 2.0
-_PHOTOS_OF_AN_OLD_LABEL = 40
+_ANCHOR = 0.5
+_PHOTOS_OF_AN_OLD_LABEL = 20
 
 
 class Rehearsal:
