@@ -1,11 +1,11 @@
 """Accuracy from few photos a class: the default's probe, 0.2's default, fastai, and extend.
 
-    python benchmarks/few_photos.py DATA COPIES WORK --old CHECKOUT [--only sugarcane-20 ...] [--sides probe ...]
+    python benchmarks/few_photos.py DATA COPIES WORK --old CHECKOUT [--only CASE ...] [--sides SIDE ...]
 
 COPIES has copies of crops-vit that never saw a crop, in folders such as no-bean. CHECKOUT holds leafzoo 0.2,
 whose default fine-tunes MobileNetV4. Each draw is a folder of class folders, as a user has it, and is scored
 on other groups. Finished runs are kept in WORK and not run again.
---time measures the whole command of the first draw, from an empty cache, in place of accuracy.
+--time also measures the whole command of the first draw, from an empty cache. Keep the machine idle for it.
 """
 
 import argparse
@@ -23,7 +23,6 @@ from leafzoo._utils.text import text_table
 CROPS = {"sugarcane": "sugarcane", "ibean": "bean", "blackgram": "blackgram", "bananalsd": "banana"}
 CASES = [*(f"{name}-20" for name in CROPS), "sugarcane-100", "ibean-100", "deepweeds-500"]
 CURVE = ["sugarcane-5", "sugarcane-10", "sugarcane-50"]
-DRAWS = 3
 MOST_SCORED = 1500
 
 
@@ -63,7 +62,8 @@ def accuracy(side, case, seed, folders, arguments):
     elif side == "old":
         output = photos.with_name(side)
         command = ["train", photos, "--set", f"seed={seed}", "--output", output, "--device", device]
-        leafzoo_command(*command, checkout=arguments.old)
+        if not output.exists():  # Or else it has just been timed.
+            leafzoo_command(*command, checkout=arguments.old)
         model, found = leafzoo.load_pretrained(output, device=device), {}
     else:
         settings = {"recipe": "bare-backbone"} if side == "bare" else {"model": parent, "trainable": "probe"}
@@ -117,6 +117,7 @@ def main():
     parser.add_argument("--sides", nargs="+", choices=sides, default=sides[:3])
     parser.add_argument("--part", choices=["val", "test"], default="test", help="choose settings on val")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--time", action="store_true")
     parser.add_argument("--old", type=Path, metavar="CHECKOUT")
     arguments = parser.parse_args()
@@ -124,20 +125,22 @@ def main():
         parser.error("the side old needs --old")
     arguments.work.mkdir(parents=True, exist_ok=True)
     for case in arguments.only:
-        for seed in range(1 if arguments.time else DRAWS):
+        for seed in range(arguments.draws):
+            names = ["time", seed] if arguments.time and seed == 0 else [seed]
             files = {
-                side: arguments.work / f"{case}_{side}_{'time' if arguments.time else seed}.json"
+                (side, name): arguments.work / f"{case}_{side}_{name}.json"
                 for side in arguments.sides
+                for name in names
             }
             if all(file.exists() for file in files.values()):
                 continue
             with tempfile.TemporaryDirectory() as scratch:
                 folders = draw(arguments.data, case, seed, scratch, arguments.part)
-                for side, file in files.items():
+                for (side, name), file in files.items():
                     if not file.exists():
                         found = (
                             seconds(side, case, folders, arguments)
-                            if arguments.time
+                            if name == "time"
                             else accuracy(side, case, seed, folders, arguments)
                         )
                         file.write_text(json.dumps(found), encoding="utf-8")

@@ -196,7 +196,7 @@ def main():
         parser.error(f"--left-out names {', '.join(unmatched)}, which is not among the models")
 
     def load(name):
-        return leafzoo.load_pretrained(name, device=arguments.device)
+        return leafzoo.load_pretrained(name, engine="auto", device=arguments.device)
 
     photos = Photos(arguments.data, Recipe.load(arguments.recipe), arguments.most)
     results = {

@@ -66,19 +66,21 @@ def unknown(photos, race):
 
 
 def command_line(photos, race):
-    """With the default model, whose backbone has been downloaded."""
+    """With the default model, whose backbone has been downloaded, and with 0.2's default."""
     leafzoo.load_pretrained("crops-vit")
     photo = min(photos.held_out.glob("*/*"))
     peers = {"import torch, timm": lambda _: measure("-c", "import torch, timm")} if race.peers else {}
 
-    def predict(is_first, checkout, _):
+    def predict(is_first, options, checkout, _):
         cache = photos.work / f"cache-{checkout.name if checkout else 'ours'}"
         if is_first:
             shutil.rmtree(cache, ignore_errors=True)
-        return leafzoo_command("predict", photo, cache=cache, checkout=checkout)
+        return leafzoo_command("predict", photo, *options, cache=cache, checkout=checkout)
 
-    yield from race.run("leafzoo predict, first run", "s", partial(predict, True), peers)
-    yield from race.run("leafzoo predict, second run", "s", partial(predict, False), peers)
+    for options in ([], ["--model", "crops-mobile"]):
+        for run, is_first in (("first", True), ("second", False)):
+            title = " ".join(["leafzoo predict", *options]) + f", {run} run"
+            yield from race.run(title, "s", partial(predict, is_first, options), peers)
 
 
 def scaling(photos, race):

@@ -34,6 +34,14 @@ def test_the_temperature_undoes_overconfidence():
     assert source(4000, boast=3).calibration().temperature == pytest.approx(3, rel=0.06)
 
 
+def test_a_model_of_several_sites_allows_for_a_new_one():
+    one, several = (
+        HeldOutScores.join([source(100, name="north"), source(100, name=other, seed=1)]).calibration()
+        for other in ("north", "south")
+    )
+    assert several.temperature == pytest.approx(1.2 * one.temperature, rel=1e-3)
+
+
 def test_a_faultless_validation_part_does_not_claim_certainty():
     temperature = fit_temperature(np.log(np.tile([0.999, 0.001], (60, 1))), np.zeros(60, dtype=int))
     assert 1 / (1 + 999 ** (-1 / temperature)) == pytest.approx(61 / 62, abs=1e-3)
@@ -43,12 +51,20 @@ def test_few_new_photos_of_one_source_are_unknown():
     assert 0.02 < unknown(source(5000, seed=1), source(2000).calibration()) < 0.05
 
 
+def test_a_few_very_unlike_mistakes_do_not_let_distant_pictures_pass():
+    photos = source(2000)
+    photos.cues[:100, 1] += 40
+    distant = source(500, seed=1)
+    distant.cues[:, 0] += 5
+    assert unknown(distant, photos.calibration()) > 0.95
+
+
 @pytest.mark.parametrize("is_field", [False, True])
 def test_a_large_easy_source_does_not_speak_for_a_hard_field(is_field):
     hard = {"boast": 2, "farness": 1.5, "name": "web"}
     easy = source(8000, skill=12, name="sheet", is_field=is_field)
     calibration = HeldOutScores.join([easy, source(600, **hard)]).calibration()
-    assert calibration.temperature == pytest.approx(2, rel=0.15)
+    assert calibration.temperature == pytest.approx(2.4 if is_field else 2, rel=0.15)
     assert 0.04 < unknown(source(5000, **hard, seed=1), calibration) < 0.1
     assert unknown(source(500, farness=6), calibration) > 0.99
 

@@ -67,6 +67,17 @@ def test_a_new_label_is_strange_until_it_is_added():
     assert (cues(extended, new).median(dim=0).values < cues(extended, known).amax(dim=0)).all()
 
 
+def test_a_narrow_stage_is_heard_beside_a_wide_one():
+    def features(seed, shift=0.0):
+        wide, narrow = (clusters([0, 1], 200, width, seed)[0] for width in (900, 12))
+        stages = (narrow + shift * torch.tensor([1, -1] * 6), wide, wide)
+        return Features(wide, wide[..., None, None], tuple(stage[..., None, None] for stage in stages))
+
+    detector = Detector.fit([(features(0), {})], clusters([0, 1], 200)[1].numpy(), 2)
+    usual, odd = (detector(features(1, shift))[:, 0] for shift in (0.0, 5.0))
+    assert (odd > usual.quantile(0.99)).float().mean() > 0.95
+
+
 def test_what_is_stored_is_small_however_many_photos_and_features():
     rows, targets = clusters(list(range(20)), 15, width=5000)
     arrays = Detector.fit(outputs(rows), targets.numpy(), 80).to_arrays()

@@ -53,6 +53,11 @@ def test_every_label_of_the_zoo_has_a_whole_and_honest_entry():
         assert not re.search(remedy, " ".join((found.cause, found.look_for, *found.look_alikes)), re.I), label
 
 
+def test_a_crop_is_described_only_among_crops():
+    assert describe_labels(["orange", "peach"])["orange"].scientific_name == "Citrus sinensis"
+    assert describe_labels(["orange", "yellow"]) == {}
+
+
 @pytest.mark.parametrize(
     ("label", "message"),
     [

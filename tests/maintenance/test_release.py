@@ -2,6 +2,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from safetensors.numpy import load_file
 from stand_in_hub import COMMIT
@@ -12,6 +13,7 @@ from leafzoo.checkpoints.folder import open_checkpoint, sha256
 from leafzoo.errors import CheckpointError, InputError
 from leafzoo.maintenance import release
 from leafzoo.maintenance.copies import Copies
+from leafzoo.zoo import files
 from leafzoo.zoo.catalog import ZOO, Pin, ZooModel
 from leafzoo.zoo.files import write_tensors
 
@@ -58,6 +60,28 @@ def test_publishing_moves_the_weights_to_the_hub_and_pins_them(head_only, hub, c
         leafzoo.load_pretrained("tiny-head")
 
 
+@pytest.mark.parametrize("name", sorted(ZOO))
+def test_every_zoo_model_loads_by_name_once_it_is_published(name, request, cli, tmp_path, monkeypatch):
+    entry = replace(ZOO[name], folder=shutil.copytree(ZOO[name].folder, tmp_path / name))
+    if entry.backbone:
+        request.getfixturevalue("hub_is_reachable")
+        backbone = files.backbone_file(entry.backbone)
+        monkeypatch.setattr(files, "backbone_file", lambda _: backbone)
+    before = leafzoo.load_pretrained(name)
+    changes = request.getfixturevalue("hub")
+    monkeypatch.setitem(ZOO, name, entry)
+    assert cli("zoo", "publish", "me", name)[0] == 0
+    assert changes == ["public", "commit"]
+    assert not (entry.folder / "model.safetensors").exists()
+
+    ZOO[name] = ZooModel.read(entry.folder)
+    pulled, fast = (leafzoo.load_pretrained(name, engine=engine) for engine in ("torch", "onnx"))
+    assert same_weights(pulled, before)
+    assert (pulled.config, pulled.seen) == (before.config, before.seen)
+    pixels = [before.prepare(np.full((64, 64, 3), (60, 140, 50), np.uint8))]
+    assert fast.score(pixels) == pytest.approx(before.score(pixels), abs=1e-3)
+
+
 def test_a_refused_publication_leaves_the_entry_as_it_was(head_only, cli):
     assert cli("zoo", "publish", "somebody-else", "tiny-head")[0] == 1
     assert ZooModel.read(head_only.folder) == head_only
@@ -95,6 +119,20 @@ def entry(data, tmp_path, monkeypatch):
     added = release.add(tmp_path / "tiny", run, release.Bench(Copies(data), "torch"), "on the sample")
     monkeypatch.setitem(ZOO, "tiny", added)
     return added
+
+
+def test_a_model_of_the_species_is_scored_on_the_species(data, tmp_path, monkeypatch):
+    trainer = tiny_trainer(
+        epochs=1, weights_dtype="float16", output=tmp_path / "run", data={"task": "species", "val": 0.45}
+    )
+    trainer.run("ccmt", data / "ccmt")
+    monkeypatch.setattr(release, "_shipped_recipe", lambda _: ("none", None))
+    added = release.add(tmp_path / "tiny", tmp_path / "run", release.Bench(Copies(data), "torch"), "species")
+    score = added.config.figures.scores[0]
+    assert (score.photos, score.accuracy) == (
+        trainer.result.photos,
+        pytest.approx(trainer.result.accuracy, abs=1e-3),
+    )
 
 
 def edit(entry, change):

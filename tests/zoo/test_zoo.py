@@ -10,7 +10,7 @@ import torch
 import leafzoo
 from leafzoo.checkpoints.card import model_card
 from leafzoo.datasets import load_split
-from leafzoo.labels import VOCABULARY
+from leafzoo.labels import VOCABULARY, species_of
 from leafzoo.zoo.catalog import DEFAULT_MODEL, OFFLINE_MODEL, WEIGHTS_DIR, ZOO
 from leafzoo.zoo.tables import NOT_PLANTS
 
@@ -19,7 +19,8 @@ from leafzoo.zoo.tables import NOT_PLANTS
 def test_a_zoo_model_comes_from_its_recipe_with_its_split_and_card(name):
     folder, config = ZOO[name].folder, ZOO[name].config
     made = config.provenance
-    assert set(config.labels) <= set(VOCABULARY)
+    is_species = made.recipe["data"]["task"] == "species"
+    assert set(config.labels) <= set(map(species_of, VOCABULARY) if is_species else VOCABULARY)
     assert leafzoo.Recipe().updated(made.recipe) == leafzoo.Recipe.load(ZOO[name].recipe)
     assert json.loads((folder / "split.json").read_text())["fingerprint"] == made.data.split_fingerprint
     card = (folder / "README.md").read_text(encoding="utf-8")

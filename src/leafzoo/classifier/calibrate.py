@@ -1,8 +1,9 @@
 """``calibrate``: read a model's training and validation photos, and hand its outputs to the calibration."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from leafzoo.datasets.readers.torch_dataset import DatasetAdapter, class_names
 from leafzoo.errors import InputError, quoted
 from leafzoo.images.preprocessing import Pixels
 from leafzoo.labels.matching import match_labels
+from leafzoo.models.backbone import Features, Logits
 
 
 def calibrate(model: Classifier, train: Any, val: Any) -> Classifier:
@@ -56,20 +58,31 @@ def calibrate(model: Classifier, train: Any, val: Any) -> Classifier:
             f"calibration needs {FEWEST_PHOTOS} photos that were not trained on, and val has {len(rows)}."
         )
     sample = known.rows[fitting_sample(known.targets[known.rows], known.sources(known.rows))]
-    replay = Replay(model, known.targets[sample])
-    detector = Detector.fit(replay.watch(known.outputs(sample)), known.targets[sample], len(model.labels))
     table = None if held_out.table is None else held_out.table.take(rows)
-    scores = HeldOutScores.of(
-        detector,
-        model.labels,
-        held_out.outputs(rows),
-        held_out.targets[rows],
+    scored = partial(
+        HeldOutScores.of,
+        labels=model.labels,
+        outputs=held_out.outputs(rows),
+        targets=held_out.targets[rows],
         is_field=table is None or np.array(table.domains) == "field",
         sources=held_out.sources(rows),
         groups=None if table is None else table.groups,
     )
     recorded = seen if model.seen is None else model.seen | seen
-    return replay.stored_in(model.with_calibration(scores.calibration(), detector, seen=recorded or None))
+    return calibrate_on(model, known.outputs(sample), known.targets[sample], scored, recorded or None)
+
+
+def calibrate_on(
+    model: Classifier,
+    outputs: Outputs,
+    targets: NDArray[np.int64],
+    scored: Callable[[Detector], HeldOutScores],
+    seen: SeenPhotos | None = None,
+) -> Classifier:
+    """One pass over the training photos' outputs fits "unknown" and the statistics for ``extend``."""
+    replay = Replay(model, targets)
+    detector = Detector.fit(replay.watch(outputs), targets, len(model.labels))
+    return replay.stored_in(model.with_calibration(scored(detector).calibration(), detector, seen))
 
 
 @dataclass(frozen=True)
@@ -103,10 +116,10 @@ class _Photos:
             [""] * len(rows) if self.table is None else [name or "" for name in self.table.take(rows).sources]
         )
 
-    def outputs(self, rows: NDArray[np.int64]) -> Outputs:
+    def outputs(self, rows: NDArray[np.int64]) -> Iterator[tuple[Features, Logits]]:
         # A Dataset may not be safe in threads.
         pixels = map_in_threads(self._pixels, rows.tolist(), workers=1 if self.table is None else None)
-        return self.model.outputs(log.tracked(pixels, "Calibrating", len(rows)))
+        yield from self.model.outputs(log.tracked(pixels, "Calibrating", len(rows)))
 
     def _pixels(self, row: int) -> Pixels:
         if isinstance(self.data, PhotoTable):

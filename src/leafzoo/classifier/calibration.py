@@ -30,6 +30,7 @@ _SHARE_ANSWERED = 0.965
 _SHARE_ANSWERED_OF_SEVERAL = 0.91
 _SHARE_ANSWERED_OF_EACH = 0.88
 _HARD_PHOTOS = 200
+_HIGH = 0.9
 # A model of several sources is taken to new sites, where it errs more than on any that it trained on.
 _DOUBT_AT_A_NEW_SITE = 1.2
 
@@ -102,8 +103,7 @@ class HeldOutScores:
         temperature = fit_temperature(self.logits[hard], self.targets[hard])
         if len(self._field_sources()) > 1:
             temperature = round(temperature * _DOUBT_AT_A_NEW_SITE, 4)
-        usual, high = np.quantile(self.cues[hard], [0.5, 0.9], axis=0).tolist()
-        scales = {name: [usual[i], max(high[i] - usual[i], 1e-3)] for i, name in enumerate(CUES)}
+        scales = self._cue_scales(hard)
         strange = strangeness(torch.from_numpy(self.cues), scales).numpy()
         first_of_group = {group: row for row, group in enumerate(self.groups) if group is not None}
         groups = np.array([first_of_group.get(group, row) for row, group in enumerate(self.groups)])
@@ -128,6 +128,20 @@ class HeldOutScores:
             NOVELTY: strange / np.float32(calibration.novelty_threshold),
             **self.further,
         }
+
+    def _cue_scales(self, hard: NDArray[np.bool_]) -> dict[str, list[float]]:
+        """Each cue's median, and how far above it a high value lies.
+
+        In an accurate model, the few mistakes are far more unlike than all other photos. Measured against the
+        others, they would set the threshold beyond the reach of any distance.
+        """
+        is_single = len(np.unique(self.sources)) == 1
+        highs = {"distance": _HIGH, "unlikeness": _SHARE_ANSWERED if is_single else _HIGH}
+        scales = {}
+        for name, values in zip(CUES, self.cues[hard].T, strict=True):
+            usual, high = np.quantile(values, [0.5, highs[name]]).tolist()
+            scales[name] = [usual, max(high - usual, 1e-3)]
+        return scales
 
     def _novelty_threshold(self, strange: NDArray[np.float32], hard: NDArray[np.bool_]) -> float:
         """The lowest that answers enough photos: of all, of the field, of the hardest and of each source."""

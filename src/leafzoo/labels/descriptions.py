@@ -101,6 +101,9 @@ def about(label: str, own: StoredDescriptions | StrPath | None = None) -> Descri
 def describe_labels(labels: Iterable[str], own: StoredDescriptions | None = None) -> dict[str, Description]:
     """The description of each label that has one: from ``own``, or else leafzoo's."""
     meanings = {label: canonical_label(label) for label in labels}
+    # Only where all are crops, because among other classes "orange" may be a color.
+    if all(label in _built_in() for label in meanings):
+        meanings = {label: label for label in meanings}
     counts = Counter(meanings.values())
     found = {}
     for label, meaning in meanings.items():

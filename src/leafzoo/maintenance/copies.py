@@ -4,6 +4,7 @@ from pathlib import Path
 
 from leafzoo.checkpoints.config import ModelConfig
 from leafzoo.datasets import PhotoTable, Split, load_dataset
+from leafzoo.datasets.selection import Selection
 
 
 class Copies:
@@ -24,4 +25,10 @@ class Copies:
         names = config.provenance.data.name.split("+")
         for name in names:
             self._tables[name] = self.table(name).readable()
-        return {name: self._tables[name].split(split_file) for name in names}
+        return {name: for_task(self._tables[name], config).split(split_file) for name in names}
+
+
+def for_task(table: PhotoTable, config: ModelConfig) -> PhotoTable:
+    """The photos with the kind of label that the model learned: the full one, the species or the health."""
+    assert config.provenance is not None
+    return Selection(task=config.provenance.recipe["data"]["task"]).load(table)

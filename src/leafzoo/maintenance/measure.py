@@ -12,7 +12,7 @@ from leafzoo.datasets import Split, load_dataset
 from leafzoo.evaluation import Evaluation, evaluate
 from leafzoo.evaluation.summaries import summarize
 from leafzoo.inference.predictor import Predictor
-from leafzoo.maintenance.copies import Copies
+from leafzoo.maintenance.copies import Copies, for_task
 from leafzoo.maintenance.rejection import rejection_counts
 
 _TITLES = {
@@ -43,7 +43,7 @@ def measured(
     rejected = rejection_counts(model, copies)
     scores = [
         summarize(result, title, detail, ("accuracy", "macro_f1"))
-        for title, detail, result in _results(model, splits, copies)
+        for title, detail, result in _results(config, model, splits, copies)
     ]
     return replace(
         config,
@@ -77,7 +77,7 @@ def _numbers(score: Score) -> dict[str, Any]:
 
 
 def _results(
-    model: Predictor, splits: Mapping[str, Split], copies: Copies
+    config: ModelConfig, model: Predictor, splits: Mapping[str, Split], copies: Copies
 ) -> Iterator[tuple[str, str, Evaluation]]:
     for name, split in splits.items():
         title, detail = _TITLES.get(name, (name, f"{split.name} split"))
@@ -87,10 +87,10 @@ def _results(
             yield title, f"{head} head", replace(scores, novelty=result.novelty)
         if list(splits) == ["ccmt"]:
             study = load_dataset(name, copies.folder / name, classes="study").labels
-            if len(shared := [label for label in model.labels if label in study]) < len(model.labels):
+            if 0 < len(shared := [label for label in model.labels if label in study]) < len(model.labels):
                 yield title, f"among the study's {len(shared)} classes", _among(result, shared)
     if _FIELD_TEST not in splits:
-        field = copies.table(_FIELD_TEST).split("official").test
+        field = for_task(copies.table(_FIELD_TEST).split("official").test, config)
         if sum(photo.label in model.labels for photo in field.photos) >= _FEWEST_FIELD_PHOTOS:
             yield *_TITLES[_FIELD_TEST], evaluate(model, field)
 

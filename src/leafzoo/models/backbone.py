@@ -184,7 +184,9 @@ def timm_features(network: Any, images: Tensor) -> tuple[Features, Tensor]:
     else:
         grid = last.permute(0, 3, 1, 2) if getattr(network, "output_fmt", None) == "NHWC" else last
     pooled = network.forward_head(last, pre_logits=True).flatten(1)
-    return Features(pooled, grid, _spread(maps)), last
+    # The later blocks of a small transformer no longer tell noise from a plain sheet.
+    is_shallow = last.ndim == 3 and len(maps) < 2 * _STAGES
+    return Features(pooled, grid, tuple(maps[: _STAGES - 1]) if is_shallow else _spread(maps)), last
 
 
 def _spread(maps: Sequence[Tensor]) -> tuple[Tensor, ...]:

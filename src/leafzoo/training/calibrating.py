@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from leafzoo._utils.log import tracked
+from leafzoo.classifier.calibrate import calibrate_on
 from leafzoo.classifier.calibration import FEWEST_PHOTOS, HeldOutScores, fitting_sample
 from leafzoo.classifier.classifier import Classifier
 from leafzoo.classifier.ood import Detector, Outputs
-from leafzoo.classifier.replay import Replay
 from leafzoo.models.backbone import Features, Logits
 from leafzoo.training.build.frozen import FrozenBackbone
 from leafzoo.training.data.dataset import ImageDataset, Indices
@@ -41,10 +41,7 @@ class Calibrator:
         if count < FEWEST_PHOTOS:
             return self._model
         rows, targets = self._sample(data.train)
-        replay = Replay(self._model, targets)
-        outputs = replay.watch(self._outputs(data.train.untransformed(), rows))
-        detector = Detector.fit(outputs, targets, len(self._model.labels))
-        return replay.stored_in(self._model.with_calibration(scored(detector).calibration(), detector))
+        return calibrate_on(self._model, self._outputs(data.train.untransformed(), rows), targets, scored)
 
     def detector(self, train: ImageDataset) -> Detector:
         rows, targets = self._sample(train)
