@@ -2,8 +2,8 @@
 
     python benchmarks/manual_pictures.py docs/images [--few-photos WORK]
 
-It trains a lesion head over DINOv2-S, and shows its real answers for new drawings. With --few-photos it
-draws only the curve of accuracy, from the results that few_photos.py left in WORK.
+It trains a lesion head over DINOv2-S, and shows its real answers for new drawings. The evidence maps are
+those of crops-vit. With --few-photos it draws only the curve of accuracy, from few_photos.py's WORK.
 """
 
 import argparse
@@ -45,7 +45,7 @@ VISITS = {"healthy": "Plot 1", "mildew": "Plot 2, by the hedge", "rust": "Plot 3
 PLOTS = {"Hedge": (5, 9, 0), "North": (12, 0, 1), "River": (3, 1, 10)}
 CURVES = {
     "probe": ("leafzoo's default probe", "o-", BLUE),
-    "old": ("0.2's default: fine-tuned MobileNetV4", "s--", ORANGE),
+    "old": ("fine-tuned MobileNetV4", "s--", ORANGE),
     "fastai": ("fastai", "^:", GRAY),
 }
 
@@ -126,8 +126,8 @@ def survey(model, work):
         return screenshot(browser)
 
 
-def evidence(model, work):
-    random = np.random.default_rng(4)
+def evidence(work):
+    model, random = leafzoo.load_pretrained("crops-vit"), np.random.default_rng(4)
     maps = [model.explain(drawn(label, random, work / "leaf.jpg")) for label in LABELS[1:]]
     return side_by_side([half.reduce(2) for one in maps for half in (one.photo, one.overlay())], 8)
 
@@ -157,7 +157,7 @@ def few_photos(results):
     axes.xaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, loc="outside upper center", ncols=3)
     return plotted(figure)
 
 
@@ -175,8 +175,9 @@ def main():
         save(few_photos(arguments.few_photos), arguments.output / "few-photos.png")
         return
     with tempfile.TemporaryDirectory() as folder:
+        save(evidence(Path(folder)), arguments.output / "evidence.png")
         model = drawn_model(Path(folder))
-        for draw in (app, survey, evidence, confusion):
+        for draw in (app, survey, confusion):
             save(draw(model, Path(folder)), arguments.output / f"{draw.__name__}.png")
 
 
