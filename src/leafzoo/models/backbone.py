@@ -31,8 +31,8 @@ class Features(NamedTuple):
         pooled: The global feature, of shape (photos, channels): a CNN's average, or a class token.
         grid: The last local features, of shape (photos, channels, rows, columns). A network with no notion
             of place has one cell.
-        stages: Up to four maps from early to late, shaped like ``grid``. The feature store keeps only
-            their means, as maps of one cell.
+        stages: Up to four maps from early to late, shaped like ``grid``; of a small transformer, its first
+            blocks. The feature store keeps only their means, as maps of one cell.
     """
 
     pooled: Tensor
