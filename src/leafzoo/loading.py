@@ -20,7 +20,6 @@ from leafzoo.inference.weightless import (
     WeightlessGraph,
     cached_session,
     shipped_graph,
-    stored_arrays,
 )
 from leafzoo.zoo.catalog import DEFAULT_MODEL, ZOO, ZooModel
 from leafzoo.zoo.files import open_zoo_model
@@ -94,7 +93,7 @@ def load_checkpoint(checkpoint: Checkpoint, engine: Engine, threads: int | None 
     if engine == "torch":
         return with_torch()
     if checkpoint.name in ZOO and (graph := shipped_graph(checkpoint, ZOO[checkpoint.name].folder)):
-        session = graph.session(stored_arrays(checkpoint), checkpoint.name, threads)
+        session = graph.session(checkpoint, threads)
     else:
         try:
             session = cached_session(checkpoint, partial(_trace, checkpoint), threads)

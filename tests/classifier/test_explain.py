@@ -13,7 +13,6 @@ from PIL import ExifTags, Image, ImageDraw
 from tiny import tiny_trainer
 
 import leafzoo
-from leafzoo.classifier.weights import rebuild
 from leafzoo.datasets.drawings import draw_leaf
 from leafzoo.errors import InputError
 from leafzoo.inference.explanation import Explanation
@@ -76,7 +75,9 @@ def share_on_the_spot(model):
 def test_a_trained_model_points_at_the_spot_and_a_random_one_does_not(models, name):
     assert share_on_the_spot(models[name]) >= 0.8
     torch.manual_seed(0)
-    assert share_on_the_spot(leafzoo.Classifier(rebuild(models[name].config), models[name].config)) < 0.6
+    config = models[name].config
+    untrained = leafzoo.create_model(name, num_classes=len(config.labels), **config.model_args)
+    assert share_on_the_spot(leafzoo.Classifier(untrained, config)) < 0.6
 
 
 @pytest.mark.parametrize("crop", [{}, {"crop_mode": "center", "crop_pct": 0.875}])

@@ -111,7 +111,7 @@ def test_the_cached_graph_follows_its_checkpoint_and_survives_damage(model, spli
         return probabilities(fast, split.test) == pytest.approx(probabilities(model, split.test), abs=1e-4)
 
     assert (agrees(), agrees(), len(exports)) == (True, True, 1)
-    (cached,) = (tmp_path / "cache/exports").glob("[!.]*")
+    (cached,) = (tmp_path / "cache/exports").glob("*.safetensors")
     assert model.network[3].weight.detach().numpy().tobytes() not in cached.read_bytes()
     cached.write_bytes(cached.read_bytes()[:-3000] + bytes(3000))
     assert (agrees(), len(exports)) == (True, 2)

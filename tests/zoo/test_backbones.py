@@ -45,4 +45,4 @@ def test_adapters_and_a_head_join_a_prefixed_backbone_without_a_second_copy(
 
 def test_a_backbone_that_is_not_the_pinned_file_is_refused(pin, run_folder):
     with pytest.raises(CheckpointError, match="not the file that leafzoo pins"):
-        open_zoo_model(ZooModel(run_folder, "", "", replace(pin, sha256="0" * 64)))
+        open_zoo_model(ZooModel(run_folder, "", "", replace(pin, sha256="0" * 64))).weights()

@@ -13,8 +13,6 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from filelock import FileLock
-
 from leafzoo._utils.files import atomic_file, cache_folder, remove_partial_files
 from leafzoo.errors import InputError
 
@@ -45,12 +43,17 @@ class Cache:
         self.folder = cache_folder() / kind
         self._key = hashlib.sha256(json.dumps(inputs, default=repr).encode()).hexdigest()[:24]
 
+    def path(self, name: str) -> Path:
+        return self.folder / f"{self._key}-{name}"
+
     def files(self) -> list[Path]:
         return sorted(self.folder.glob(f"{self._key}-*"))
 
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Wait for any process that is filling this key, so that its work is not done twice."""
+        from filelock import FileLock  # Slow to import, and a prediction seldom writes.
+
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / f".{self._key}.lock"):
             yield
@@ -58,7 +61,7 @@ class Cache:
     @contextmanager
     def add(self, name: str) -> Iterator[BinaryIO]:
         """Write a file, which appears whole or not at all."""
-        with atomic_file(self.folder / f"{self._key}-{name}") as partial, partial.open("wb") as file:
+        with atomic_file(self.path(name)) as partial, partial.open("wb") as file:
             yield file
 
     def make_room(self, needed: int, keep: Collection[Path] = ()) -> int:

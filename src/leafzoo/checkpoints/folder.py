@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
@@ -141,6 +140,8 @@ def write_checkpoint(
 
     Whenever this is cut short, the folder loads as the old model or as the new.
     """
+    from filelock import FileLock
+
     from leafzoo.checkpoints.card import model_card
     from leafzoo.checkpoints.public import public_config
 

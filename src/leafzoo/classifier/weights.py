@@ -6,12 +6,14 @@ were trained, among the other arrays, and leafzoo loads these.
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from leafzoo._utils import log
 from leafzoo.checkpoints.config import UNREGISTERED, ModelConfig, building_arguments
@@ -143,14 +145,26 @@ def load_network(checkpoint: Checkpoint, network: nn.Module | None = None) -> nn
 
 
 def rebuild(config: ModelConfig) -> nn.Module:
-    """The configuration's architecture, with random weights."""
+    """The configuration's architecture, with weights that have yet to be filled in."""
     arguments = building_arguments(config.model_args)
     size = config.preprocessing.size
     overlay = {**config.timm_settings, "input_size": (3, size, size)}
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), _Uninitialized():
         return create_model(
             config.architecture, num_classes=len(config.labels), pretrained_cfg_overlay=overlay, **arguments
         )
+
+
+class _Uninitialized(TorchFunctionMode):
+    """Skips drawing the parameters' first values, which takes longer than reading a checkpoint."""
+
+    _DRAWS = ("uniform_", "normal_", "trunc_normal_", "kaiming_uniform_", "erfinv_", "mul_", "add_", "clamp_")
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        is_draw = getattr(func, "__name__", "") in self._DRAWS and isinstance(target, nn.Parameter)
+        return target if is_draw else func(*args, **kwargs)
 
 
 def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:

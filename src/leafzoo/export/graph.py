@@ -96,9 +96,17 @@ class Tracer:
                 dynamic_axes={name: {0: "photos"} for name in (INPUT, *self._expected)},
                 dynamo=False,
                 do_constant_folding=False,
+                export_params=False,  # It copies them several times over. They become inputs instead.
                 **self._signature(),
             )
-        return _anonymous(onnx.load_from_string(file.getvalue()))
+        model = _anonymous(onnx.load_from_string(file.getvalue()))
+        tensors = self._module.state_dict()
+        for weight in model.graph.input[1:]:
+            model.graph.initializer.append(
+                onnx.numpy_helper.from_array(tensors[weight.name].numpy(), weight.name)
+            )
+        del model.graph.input[1:]
+        return model
 
     def _signature(self) -> dict[str, Any]:
         return {"input_names": [INPUT], "output_names": list(self._expected), "opset_version": OPSET}

@@ -26,7 +26,7 @@ def trace_weightless(module: nn.Module, checkpoint: Checkpoint) -> tuple[Weightl
         sources = _remove_weights(model.graph, arrays)
         graph = WeightlessGraph(model.SerializeToString(), sources, checkpoint_key(checkpoint))
         try:
-            session = graph.session(arrays, checkpoint.name)
+            session = Session(graph.graph, checkpoint.name, graph.weights(arrays))
         except CheckpointError as error:
             raise ExportError(
                 f"onnxruntime cannot run the network: {first_line(error.__cause__ or error)}"

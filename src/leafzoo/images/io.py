@@ -12,7 +12,6 @@ from PIL import ExifTags, Image
 
 from leafzoo.errors import InputError, UnreadableImageError
 from leafzoo.images.arrays import from_array
-from leafzoo.images.cmyk_tiff import read_cmyk_with_alpha
 from leafzoo.images.color import to_srgb
 from leafzoo.images.formats import RefusedError, check_size, open_picture
 
@@ -81,6 +80,8 @@ def decode(file: BinaryIO, at_least: int | None) -> tuple[Image.Image, Image.Exi
     try:
         picture = open_picture(file)
     except SyntaxError:  # Pillow's word for a header that it cannot use.
+        from leafzoo.images.cmyk_tiff import read_cmyk_with_alpha
+
         if (picture := read_cmyk_with_alpha(file)) is None:
             raise
     if picture.format == "JPEG":

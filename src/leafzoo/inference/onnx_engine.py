@@ -43,14 +43,17 @@ class Session:
     Args:
         weights: The values of the initializers that the graph marks as external.
         threads: How many threads share one run, if not one for each core.
+        save_as: Two files of one folder, for the optimized graph and its weights. What suits only this
+            processor is then left out, and done when they are loaded.
     """
 
     def __init__(
         self,
-        graph: bytes,
+        graph: bytes | Path,
         name: str,
         weights: Mapping[str, np.ndarray] | None = None,
         threads: int | None = None,
+        save_as: tuple[Path, Path] | None = None,
     ) -> None:
         runtime = import_onnxruntime()
         options = runtime.SessionOptions()
@@ -58,6 +61,12 @@ class Session:
         options.intra_op_num_threads = threads or default_workers()
         # Between runs, the cores belong to the threads that decode.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        if save_as:
+            options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+            options.optimized_model_filepath = str(save_as[0])
+            options.add_session_config_entry(
+                "session.optimized_model_external_initializers_file_name", save_as[1].name
+            )
         # onnxruntime borrows their memory, so they must live as long as the session.
         self._weights = [runtime.OrtValue.ortvalue_from_numpy(array) for array in (weights or {}).values()]
         try:

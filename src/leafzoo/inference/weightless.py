@@ -25,6 +25,7 @@ from leafzoo.inference.candidates import threshold_of
 from leafzoo.inference.explanation import CellMap
 from leafzoo.inference.metadata import ExportMetadata
 from leafzoo.inference.onnx_engine import OnnxPredictor, Session
+from leafzoo.inference.optimized import optimized_session
 from leafzoo.inference.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -64,11 +65,14 @@ class WeightlessGraph:
         stored = load(content)
         return cls(stored["graph"].tobytes(), *json.loads(stored["index"].tobytes()))
 
-    def session(self, arrays: dict[str, np.ndarray], name: str, threads: int | None = None) -> Session:
-        weights = {
-            key: np.ascontiguousarray(arrays[source], np.float32) for key, source in self.sources.items()
-        }
-        return Session(self.graph, name, weights, threads)
+    def weights(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {key: np.ascontiguousarray(arrays[source], np.float32) for key, source in self.sources.items()}
+
+    def session(self, checkpoint: Checkpoint, threads: int | None) -> Session:
+        def weights() -> dict[str, np.ndarray]:
+            return self.weights(stored_arrays(checkpoint))
+
+        return optimized_session(self.graph, weights, checkpoint.checksums, checkpoint.name, threads)
 
 
 def stored_arrays(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
@@ -133,8 +137,7 @@ def cached_session(
             content = path.read_bytes()
             if path.name.endswith(_name_of(content)):
                 mark_used(path)
-                graph = WeightlessGraph.from_bytes(content)
-                return graph.session(stored_arrays(checkpoint), checkpoint.name, threads)
+                return WeightlessGraph.from_bytes(content).session(checkpoint, threads)
 
     graph, session = trace()
     content = graph.to_bytes()
@@ -147,7 +150,7 @@ def cached_session(
         log.warning(
             f"Cannot write to the cache ({error.strerror}), so each use is as slow. Set LEAFZOO_CACHE."
         )
-    return graph.session(stored_arrays(checkpoint), checkpoint.name, threads) if threads else session
+    return graph.session(checkpoint, threads) if threads else session
 
 
 def _name_of(content: bytes) -> str:

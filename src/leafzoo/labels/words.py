@@ -78,13 +78,14 @@ def _lexicon() -> dict[str, str]:
     phrases += [word for listed in words.values() if isinstance(listed, list) for word in listed]
     standard = {word: word for phrase in phrases for word in phrase.split()}
     standard |= {form: word for word, forms in words["variants"].items() for form in (word, *forms)}
-    plurals = {
-        plural: word
-        for form, word in standard.items()
-        if len(form) > 2
-        for plural in (f"{form}s", re.sub("(o|ch|sh|s)$", r"\1es", form), re.sub("y$", "ies", form))
-    }
+    plurals = {plural: word for form, word in standard.items() if len(form) > 2 for plural in _plurals(form)}
     return plurals | standard
+
+
+def _plurals(word: str) -> Words:
+    if word.endswith("y"):
+        return f"{word}s", f"{word[:-1]}ies"
+    return (f"{word}s", f"{word}es") if word.endswith(("o", "ch", "sh", "s")) else (f"{word}s",)
 
 
 @lru_cache(maxsize=4096)

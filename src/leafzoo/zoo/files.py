@@ -25,10 +25,17 @@ class JoinedCheckpoint(Checkpoint):
     """
 
     backbone: Pin = field(kw_only=True)
-    backbone_file: Path = field(kw_only=True)
 
     def weights(self) -> Tensors:
-        return _joined(super().weights(), load_file(self.backbone_file), self.backbone)
+        try:
+            file = backbone_file(self.backbone)
+        except DownloadError as error:
+            raise DownloadError(
+                f"{self.name} downloads its backbone at its first use, but {error} "
+                f'The model "{OFFLINE_MODEL}" is bundled, and needs no network: --model {OFFLINE_MODEL}, '
+                f'or load_pretrained("{OFFLINE_MODEL}").'
+            ) from error
+        return _joined(super().weights(), load_file(file), self.backbone)
 
 
 def open_zoo_model(model: ZooModel) -> Checkpoint:
@@ -41,15 +48,8 @@ def open_zoo_model(model: ZooModel) -> Checkpoint:
     bundled = open_checkpoint(model.folder, model.name)
     if model.backbone is None:
         return bundled
-    try:
-        file = backbone_file(model.backbone)
-    except DownloadError as error:
-        raise DownloadError(
-            f"{model.name} downloads its backbone at its first use, but {error} "
-            f'The model "{OFFLINE_MODEL}" is bundled, and needs no network: --model {OFFLINE_MODEL}, '
-            f'or load_pretrained("{OFFLINE_MODEL}").'
-        ) from error
-    return JoinedCheckpoint(**vars(bundled), backbone=model.backbone, backbone_file=file)
+    checksums = bundled.checksums | {"backbone": model.backbone.sha256}
+    return JoinedCheckpoint(**vars(bundled) | {"checksums": checksums}, backbone=model.backbone)
 
 
 def backbone_file(pin: Pin) -> Path:
