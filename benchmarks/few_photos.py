@@ -61,9 +61,8 @@ def accuracy(side, case, seed, folders, arguments):
         found = {"plantdoc_change": after - before}
     elif side == "old":
         output = photos.with_name(side)
-        command = ["train", photos, "--set", f"seed={seed}", "--output", output, "--device", device]
         if not output.exists():  # Or else it has just been timed.
-            leafzoo_command(*command, checkout=arguments.old)
+            seconds(side, case, folders, arguments, seed)
         model, found = leafzoo.load_pretrained(output, device=device), {}
     else:
         settings = {"recipe": "bare-backbone"} if side == "bare" else {"model": parent, "trainable": "probe"}
@@ -73,7 +72,7 @@ def accuracy(side, case, seed, folders, arguments):
     return {**scores, "unknown": float(result.is_unknown.mean()), "photos": result.photos, **found}
 
 
-def seconds(side, case, folders, arguments):
+def seconds(side, case, folders, arguments, seed=0):
     photos, output = folders[0], folders[0].with_name(side)
     if side == "fastai":
         return {"seconds": measure(SIDES / "few_fastai.py", photos, 0)["time"]}
@@ -81,7 +80,7 @@ def seconds(side, case, folders, arguments):
     command = {
         "probe": ["train", photos, "--model", parent, "--set", "trainable=probe"],
         "bare": ["train", photos, "--recipe", "bare-backbone"],
-        "old": ["train", photos],
+        "old": ["train", photos, "--seed", seed],
         "extend": ["extend", parent, photos],
     }[side]
     checkout = arguments.old if side == "old" else None

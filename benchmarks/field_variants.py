@@ -1,7 +1,7 @@
 """Train variants of a crops recipe, score them on validation photos, and name the winner.
 
     python benchmarks/field_variants.py DATA crops-vit --output runs/variants
-    python benchmarks/field_variants.py DATA crops-mobile --output runs/mobile --epochs 15 --teacher runs/vit
+    python benchmarks/field_variants.py DATA crops-mobile --output runs/mobile --epochs 5 --per-label 50
 
 --only NAME trains one variant, so that several can run side by side; --pick compares the finished ones.
 The winner's changes to the recipe go to winner.json. No test photo is scored.
@@ -96,17 +96,21 @@ def main():
     parser.add_argument("--only", metavar="NAME")
     parser.add_argument("--pick", action="store_true")
     parser.add_argument("--epochs", type=int)
+    parser.add_argument("--batch-size", type=int)
+    parser.add_argument("--per-label", type=int, help="train on this many photos of each label at most")
     parser.add_argument("--teacher")
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
     variants, output = VARIANTS[arguments.recipe], arguments.output
     if arguments.only not in (None, *variants):
         parser.error(f"--only takes one of {', '.join(variants)}")
-    given = {name: value for name in ("epochs", "teacher") if (value := getattr(arguments, name))}
+    settings = ("epochs", "batch_size", "teacher")
+    given = {name: value for name in settings if (value := getattr(arguments, name))}
     recipe = Recipe.load(arguments.recipe).updated(given)
 
     if not arguments.pick:
         train, val, scored = photos_of(recipe, arguments.data)
+        train = train.cap(arguments.per_label)
         for name in [arguments.only] if arguments.only else variants:
             changed = recipe.updated(changes_of(recipe, variants[name]))
             leafzoo.Trainer(changed, output=output / name, device=arguments.device, report=False).fit(

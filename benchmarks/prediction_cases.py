@@ -16,7 +16,8 @@ def model(photos, kind, checkout=None, *, unknown=True):
     """The "checkpoint", or its "float" or "int8" export. Each is made once, and kept in the work folder."""
     folder = photos.work / "models" / f"{checkout.name if checkout else 'ours'}-{unknown}"
     if not (folder / "config.json").exists():
-        options = ["--model", "mobilenetv4_conv_small", "--image-size", 160, "--epochs", 2]
+        # A model that has barely trained is too unsure of its answers to pass the check of int8.
+        options = ["--model", "mobilenetv4_conv_small", "--image-size", 160, "--epochs", 15]
         # Without validation photos a model stays uncalibrated.
         data = photos.parts(PARTS) if unknown else photos.parts(PARTS) / "train"
         train(data, folder, *options, *[] if unknown else ["--set", "data.val=0"], checkout=checkout)
@@ -68,19 +69,31 @@ def unknown(photos, race):
 def command_line(photos, race):
     """With the default model, whose backbone has been downloaded, and with 0.2's default."""
     leafzoo.load_pretrained("crops-vit")
+    for options in ([], ["--model", "crops-mobile"]):
+        title = " ".join(["leafzoo predict", *options])
+        yield from first_runs(photos, race, title, options)
+
+
+def own_model(photos, race):
+    """With what `leafzoo train` makes by default, which is traced at its first use."""
+    folder = photos.work / "models/probe"
+    train(photos.folder("train", 64), folder)
+    title = "leafzoo predict with your own probe"
+    yield from first_runs(photos, race._replace(against=None), title, ["--model", folder])
+
+
+def first_runs(photos, race, title, options):
     photo = min(photos.held_out.glob("*/*"))
     peers = {"import torch, timm": lambda _: measure("-c", "import torch, timm")} if race.peers else {}
 
-    def predict(is_first, options, checkout, _):
+    def predict(is_first, checkout, _):
         cache = photos.work / f"cache-{checkout.name if checkout else 'ours'}"
         if is_first:
             shutil.rmtree(cache, ignore_errors=True)
         return leafzoo_command("predict", photo, *options, cache=cache, checkout=checkout)
 
-    for options in ([], ["--model", "crops-mobile"]):
-        for run, is_first in (("first", True), ("second", False)):
-            title = " ".join(["leafzoo predict", *options]) + f", {run} run"
-            yield from race.run(title, "s", partial(predict, is_first, options), peers)
+    for run, is_first in (("first run", True), ("later runs", False)):
+        yield from race.run(f"{title}, {run}", "s", partial(predict, is_first), peers)
 
 
 def scaling(photos, race):
@@ -95,6 +108,7 @@ def scaling(photos, race):
 
 CASES = {
     "command": command_line,
+    "own-model": own_model,
     "one-photo": partial(one_photo, "float"),
     "int8": partial(one_photo, "int8"),
     "unknown": unknown,
