@@ -51,6 +51,12 @@ def test_few_new_photos_of_one_source_are_unknown():
     assert 0.02 < unknown(source(5000, seed=1), source(2000).calibration()) < 0.05
 
 
+def test_no_likeness_excuses_a_distant_picture():
+    distant = source(500, seed=1)
+    distant.cues[:] += (6, -40)
+    assert unknown(distant, source(2000).calibration()) > 0.95
+
+
 def test_a_few_very_unlike_mistakes_do_not_let_distant_pictures_pass():
     photos = source(2000)
     photos.cues[:100, 1] += 40

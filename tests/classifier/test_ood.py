@@ -37,11 +37,11 @@ def test_distance_and_likeness_are_the_textbook_ones():
     def distance(mean, covariance):
         return ((probes - mean) @ covariance.inverse() * (probes - mean)).sum(dim=1)
 
-    nearest = torch.stack([distance(mean, within) for mean in means]).amin(dim=0)
+    distances = torch.stack([distance(mean, within) for mean in means], dim=1)
     toward = (means - means.mean(dim=0)) @ within.inverse()
     shares = (probes - means.mean(dim=0)) @ toward.T / (toward * (means - means.mean(dim=0))).sum(dim=1)
     found = LabelGaussians.of(Statistics.of(rows, targets, 3))(probes)
-    torch.testing.assert_close(found, (nearest, shares.amax(dim=1)), rtol=0.01, atol=0.01)
+    torch.testing.assert_close(found, (distances, shares.amax(dim=1)), rtol=0.01, atol=0.01)
 
 
 @given(st.integers(60, 230), st.integers(0, 100))
@@ -76,6 +76,16 @@ def test_a_narrow_stage_is_heard_beside_a_wide_one():
     detector = Detector.fit([(features(0), {})], clusters([0, 1], 200)[1].numpy(), 2)
     usual, odd = (detector(features(1, shift))[:, 0] for shift in (0.0, 5.0))
     assert (odd > usual.quantile(0.99)).float().mean() > 0.95
+
+
+def test_stages_that_each_resemble_another_label_make_a_photo_distant():
+    def features(labels, early_labels, seed):
+        late, early = (clusters(some, 100, 40, seed)[0] for some in (labels, early_labels))
+        return Features(late, late[..., None, None], (early[..., None, None],))
+
+    detector = Detector.fit([(features([0, 1], [0, 1], 0), {})], np.tile([0, 1], 100), 2)
+    usual, mixed = (detector(features([0], early, 1))[:, 0] for early in ([0], [1]))
+    assert mixed.min() > usual.max()
 
 
 def test_what_is_stored_is_small_however_many_photos_and_features():

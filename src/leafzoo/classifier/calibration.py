@@ -23,7 +23,7 @@ from leafzoo.inference.predictor import NOVELTY, PROBABILITIES, Scores
 
 FEWEST_PHOTOS = 50
 """With fewer held-out photos, a model is better left uncalibrated."""
-MOST_FITTING_PHOTOS = 8000
+MOST_FITTING_PHOTOS = 4000
 # Under 5% of new photos of one source should be unknown, with room for the luck of the validation part.
 _SHARE_ANSWERED = 0.965
 # Several sources hide more strange plants among them, so there it is under 10% of the field photos.
@@ -103,14 +103,15 @@ class HeldOutScores:
         temperature = fit_temperature(self.logits[hard], self.targets[hard])
         if len(self._field_sources()) > 1:
             temperature = round(temperature * _DOUBT_AT_A_NEW_SITE, 4)
-        scales = self._cue_scales(hard)
+        share = _SHARE_ANSWERED if len(np.unique(self.sources)) == 1 else _SHARE_ANSWERED_OF_SEVERAL
+        scales = self._cue_scales(hard, share)
         strange = strangeness(torch.from_numpy(self.cues), scales).numpy()
         first_of_group = {group: row for row, group in enumerate(self.groups) if group is not None}
         groups = np.array([first_of_group.get(group, row) for row, group in enumerate(self.groups)])
         return Calibration(
             temperature=temperature,
             novelty_layers=[],
-            novelty_threshold=self._novelty_threshold(strange, hard),
+            novelty_threshold=self._novelty_threshold(strange, hard, share),
             photos=len(self.targets),
             candidate_threshold=fit_candidate_threshold(
                 self._probabilities(temperature)[hard], self.targets[hard], groups[hard]
@@ -129,24 +130,24 @@ class HeldOutScores:
             **self.further,
         }
 
-    def _cue_scales(self, hard: NDArray[np.bool_]) -> dict[str, list[float]]:
+    def _cue_scales(self, hard: NDArray[np.bool_], share: float) -> dict[str, list[float]]:
         """Each cue's median, and how far above it a high value lies.
 
         In an accurate model, the few mistakes are far more unlike than all other photos. Measured against the
         others, they would set the threshold beyond the reach of any distance.
         """
-        is_single = len(np.unique(self.sources)) == 1
-        highs = {"distance": _HIGH, "unlikeness": _SHARE_ANSWERED if is_single else _HIGH}
+        highs = {"distance": _HIGH, "unlikeness": share}
         scales = {}
         for name, values in zip(CUES, self.cues[hard].T, strict=True):
             usual, high = np.quantile(values, [0.5, highs[name]]).tolist()
             scales[name] = [usual, max(high - usual, 1e-3)]
         return scales
 
-    def _novelty_threshold(self, strange: NDArray[np.float32], hard: NDArray[np.bool_]) -> float:
+    def _novelty_threshold(
+        self, strange: NDArray[np.float32], hard: NDArray[np.bool_], share: float
+    ) -> float:
         """The lowest that answers enough photos: of all, of the field, of the hardest and of each source."""
         sources = [self.sources == source for source in np.unique(self.sources)]
-        share = _SHARE_ANSWERED if len(sources) == 1 else _SHARE_ANSWERED_OF_SEVERAL
         promises = [
             (self.is_field, share),
             (hard, share),

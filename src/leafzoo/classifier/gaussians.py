@@ -95,15 +95,15 @@ class LabelGaussians(nn.Module):
             self.register_buffer(name, tensor.float().contiguous(), persistent=False)
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The squared Mahalanobis distance to the nearest label, and the likeness to the likest one.
+        """The squared Mahalanobis distance to each label, and the likeness to the likest one.
 
         Likeness is how much of the way from the center of all labels to a label's mean the photo has gone:
         about 1 for a typical photo of it, whatever its background and light, and less for another plant.
         """
         white = _stretch(rows - self.center, self.directions, self.rest_weight, self.extra_weights)
         products = nn.functional.linear(white, self.white_means)
-        distance = (self.mean_lengths - 2 * products).amin(dim=1) + (white * white).sum(dim=1)
-        return distance, (products * self.per_length).amax(dim=1)
+        distances = self.mean_lengths - 2 * products + (white * white).sum(dim=1, keepdim=True)
+        return distances, (products * self.per_length).amax(dim=1)
 
     @classmethod
     def of(cls, statistics: Statistics) -> Self:

@@ -24,7 +24,9 @@ _ROWS_AT_ONCE = 4096
 _STAGES = 3
 _MOST_NUMBERS_OF_A_STAGE = 50_000
 # In spreads above the usual distance: where it starts to count, and how steeply.
-_FAR, _STEEPNESS = 1.2, 5.0
+_FAR, _STEEPNESS = 1.1, 5.0
+# In spreads too. Only a picture that is far out in every direction overshoots a label's mean by more.
+_LEAST_UNLIKENESS = -3.0
 
 
 class Detector(nn.Module):
@@ -38,10 +40,12 @@ class Detector(nn.Module):
         self.gaussians = nn.ModuleDict(gaussians)
 
     def forward(self, features: Features) -> Tensor:
-        found = {name: self.gaussians[name](rows) for name, rows in _rows(features).items()}
-        # Each stage has an equal say. In one joint distance, the widest would drown the others.
-        distances = torch.stack([distance for distance, _ in found.values()], dim=1)
-        return torch.stack([distances.clamp(min=1e-6).log().mean(dim=1), -found["pooled"][1]], dim=1)
+        found = [self.gaussians[name](rows) for name, rows in _rows(features).items()]
+        distances, likenesses = (torch.stack(cue, dim=1) for cue in zip(*found, strict=True))
+        # Each stage has an equal say, which the widest would drown in one joint distance. All speak of the
+        # same label: a scooter has the outline of a beetle, and the texture of something else.
+        distance = distances.clamp(min=1e-6).log().mean(dim=1).amin(dim=1)
+        return torch.stack([distance, -likenesses.mean(dim=1)], dim=1)
 
     @classmethod
     @torch.no_grad()
@@ -94,15 +98,14 @@ def strangeness(cues: Tensor, scales: Mapping[str, Sequence[float]]) -> Tensor:
     """
     usual, spread = (cues.new_tensor([scales[name][part] for name in CUES]) for part in (0, 1))
     distance, unlikeness = ((cues - usual) / spread).unbind(dim=1)
+    unlikeness = unlikeness.clamp(min=_LEAST_UNLIKENESS)
     return nn.functional.softplus(unlikeness + _STEEPNESS * (distance - _FAR).relu())
 
 
 def _rows(features: Features) -> dict[str, Tensor]:
-    """Each feature is scaled to length 1, so that its pattern counts and not its strength."""
-    rows = {"pooled": nn.functional.normalize(_narrowed(features.pooled), eps=1e-6)}
     # Training teaches the global feature to ignore whatever tells no label from another. The stages keep it.
-    means = features.stage_means()[-_STAGES:]
-    return rows | {f"stage{number}": _rooted(_narrowed(mean)) for number, mean in enumerate(means)}
+    stages = enumerate(features.stage_means()[-_STAGES:])
+    return {"pooled": _rooted(features.pooled, 4)} | {f"stage{at}": _rooted(mean, 2) for at, mean in stages}
 
 
 def _narrowed(values: Tensor) -> Tensor:
@@ -110,10 +113,12 @@ def _narrowed(values: Tensor) -> Tensor:
     return values.float() if step == 1 else nn.functional.avg_pool1d(values.float()[:, None], step)[:, 0]
 
 
-def _rooted(values: Tensor) -> Tensor:
-    """Signed square roots, of length 1, because a few channels of a stage are far larger than the rest."""
-    size = values.abs() + 1e-6
-    return values / (size * size.sum(dim=1, keepdim=True)).sqrt()
+def _rooted(values: Tensor, degree: int) -> Tensor:
+    """Signed roots, of length 1, so that it counts which channels speak, and not the few that shout."""
+    values = _narrowed(values)
+    # A root is steep at zero, where it would blow up the differences in rounding between engines.
+    roots = values * (values.abs() + 1e-4) ** (1 / degree - 1)
+    return nn.functional.normalize(roots, eps=1e-6)
 
 
 def _chunks(outputs: Outputs) -> Iterator[dict[str, Tensor]]:

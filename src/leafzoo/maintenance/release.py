@@ -49,9 +49,7 @@ class Bench:
         return self.classifier(checkpoint)
 
     def classifier(self, checkpoint: Checkpoint) -> Classifier:
-        return self.tuned(load_classifier(checkpoint).to(resolve_device(self.device)))
-
-    def tuned(self, model: Classifier) -> Classifier:
+        model = load_classifier(checkpoint).to(resolve_device(self.device))
         if next(model.parameters()).is_cuda:
             model.batch_size = _GPU_BATCH
             # TF32 would tip some photos, and a card's figures must check out on a CPU.
@@ -94,26 +92,27 @@ def refit(model: ZooModel, bench: Bench) -> ZooModel:
     assert config.figures is not None
     splits = bench.copies.splits(config, model.folder / SPLIT)
     train, val, _ = (reduce(joined, parts) for parts in zip(*splits.values(), strict=True))
-    fitted = bench.tuned(calibrate(bench.classifier(open_zoo_model(model)), train, val))
+    fitted = calibrate(bench.classifier(open_zoo_model(model)), train, val)
     # The field benchmark was of the old calibration.
     fitted.config = replace(fitted.config, figures=replace(config.figures, benchmark=[]))
-    return _measure_and_bundle(model, fitted, fitted, bench)
+    return _measure_and_bundle(model, fitted, bench)
 
 
 def measure(model: ZooModel, bench: Bench) -> ZooModel:
     """Put fresh figures on a model's card, as a change to the statistics needs. No answer changes."""
     _require_bundled(model)
-    checkpoint = open_zoo_model(model)
-    return _measure_and_bundle(model, load_classifier(checkpoint), bench.predictor(checkpoint), bench)
+    return _measure_and_bundle(model, load_classifier(open_zoo_model(model)), bench)
 
 
-def _measure_and_bundle(entry: ZooModel, model: Classifier, scorer: Predictor, bench: Bench) -> ZooModel:
+def _measure_and_bundle(entry: ZooModel, model: Classifier, bench: Bench) -> ZooModel:
     assert model.config.figures is not None
     config = replace(model.config, figures=replace(model.config.figures, name=entry.name))
-    model.config = measured(config, scorer, bench.copies.splits(config, entry.folder / SPLIT), bench.copies)
+    splits = bench.copies.splits(config, entry.folder / SPLIT)
     adapters = {name: part for name, part in load_file(entry.folder / WEIGHTS).items() if ".lora_" in name}
-    with TemporaryDirectory() as whole:
-        return _bundle(entry, open_checkpoint(model.save(whole, dtype="float16"), entry.name), adapters)
+    with TemporaryDirectory() as folder:
+        whole = open_checkpoint(model.save(folder, dtype="float16"), entry.name)
+        config = measured(config, bench.predictor(whole), splits, bench.copies)
+        return _bundle(entry, replace(whole, config=config), adapters)
 
 
 def check(model: ZooModel, bench: Bench) -> list[str]:
