@@ -16,7 +16,6 @@ def model(photos, kind, checkout=None, *, unknown=True):
     """The "checkpoint", or its "float" or "int8" export. Each is made once, and kept in the work folder."""
     folder = photos.work / "models" / f"{checkout.name if checkout else 'ours'}-{unknown}"
     if not (folder / "config.json").exists():
-        # A model that has barely trained is too unsure of its answers to pass the check of int8.
         options = ["--model", "mobilenetv4_conv_small", "--image-size", 160, "--epochs", 15]
         # Without validation photos a model stays uncalibrated.
         data = photos.parts(PARTS) if unknown else photos.parts(PARTS) / "train"
