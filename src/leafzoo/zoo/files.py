@@ -48,8 +48,8 @@ def open_zoo_model(model: ZooModel) -> Checkpoint:
     bundled = open_checkpoint(model.folder, model.name)
     if model.backbone is None:
         return bundled
-    checksums = bundled.checksums | {"backbone": model.backbone.sha256}
-    return JoinedCheckpoint(**vars(bundled) | {"checksums": checksums}, backbone=model.backbone)
+    joined = JoinedCheckpoint(**vars(bundled), backbone=model.backbone)
+    return replace(joined, checksums=bundled.checksums | {"backbone": model.backbone.sha256})
 
 
 def backbone_file(pin: Pin) -> Path:
