@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from leafzoo._utils.cache import Cache, code_version
+from leafzoo._utils.cache import Cache, SealedFiles, code_version
 from leafzoo._utils.files import atomic_file
 from leafzoo._utils.row_store import RowStore
 
@@ -79,3 +79,28 @@ def test_what_a_killed_writer_left_goes_with_the_next_write_but_a_live_ones_stay
         with atomic_file(folder / "a[1].onnx") as second:
             second.write_text("second")
     assert [path.read_text() for path in folder.iterdir()] == ["first"]
+
+
+def test_whoever_waited_for_the_lock_does_not_write_again():
+    files, writers = SealedFiles(Cache("exports", "a"), "graph"), []
+
+    def write(writer):
+        writers.append(writer)
+        files.paths[0].write_text(writer)
+
+    assert not files.are_whole()
+    assert files.fill(10, lambda: write("first"))
+    assert files.fill(10, lambda: write("second"))
+    assert (writers, files.are_whole()) == (["first"], True)
+
+
+def test_files_whose_writer_was_interrupted_are_not_whole():
+    files = SealedFiles(Cache("exports", "a"), "graph")
+
+    def write():
+        files.paths[0].write_text("half")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        files.fill(10, write)
+    assert not files.are_whole()

@@ -7,9 +7,10 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator
+import zlib
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -61,7 +62,7 @@ class Cache:
     @contextmanager
     def add(self, name: str) -> Iterator[BinaryIO]:
         """Write a file, which appears whole or not at all."""
-        with atomic_file(self.path(name)) as partial, partial.open("wb") as file:
+        with atomic_file(self.path(name)) as unfinished, unfinished.open("wb") as file:
             yield file
 
     def make_room(self, needed: int, keep: Collection[Path] = ()) -> int:
@@ -80,6 +81,43 @@ class Cache:
                     path.unlink()
                     room += entry.st_size
         return int(max(0, min(room, shutil.disk_usage(self.folder).free - _SPARE_DISK_BYTES)))
+
+
+class SealedFiles:
+    """Files that are checked before each use: an empty file beside them is named after their checksum."""
+
+    def __init__(self, cache: Cache, *names: str) -> None:
+        self._cache = cache
+        self.paths = [cache.path(name) for name in names]
+
+    def are_whole(self) -> bool:
+        with suppress(OSError):
+            if (seal := self._seal()).exists():
+                for path in (*self.paths, seal):
+                    mark_used(path)
+                return True
+        return False
+
+    def fill(self, needed: int, write: Callable[[], object]) -> bool:
+        """Have ``write`` make the files, unless another process just has. False if there is no room."""
+        with self._cache.lock():
+            if self.are_whole():
+                return True
+            for path in self._cache.files():
+                path.unlink()  # Never write into a file that another process may have mapped.
+            if self._cache.make_room(needed) < needed:
+                return False
+            write()
+            self._seal().touch()
+            return True
+
+    def _seal(self) -> Path:
+        checksum = 0
+        for path in self.paths:
+            with path.open("rb") as file:
+                for block in iter(partial(file.read, 2**18), b""):
+                    checksum = zlib.crc32(block, checksum)
+        return self._cache.path(f"{checksum:08x}")
 
 
 def mark_used(path: Path) -> None:

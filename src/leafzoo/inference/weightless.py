@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from leafzoo._utils import log
-from leafzoo._utils.cache import Cache, code_version, mark_used
+from leafzoo._utils.cache import Cache, SealedFiles, code_version
 from leafzoo.checkpoints.folder import ARRAYS, CONFIG, WEIGHTS, Checkpoint
 from leafzoo.errors import CheckpointError
 from leafzoo.images.preprocessing import Pixels
@@ -130,28 +130,19 @@ def shipped_graph(checkpoint: Checkpoint, folder: Path) -> WeightlessGraph | Non
 def cached_session(
     checkpoint: Checkpoint, trace: Callable[[], tuple[WeightlessGraph, Session]], threads: int | None
 ) -> Session:
-    """A file is named after its source and its own content, so a stale or damaged one is never used."""
-    cache = Cache("exports", checkpoint_key(checkpoint), code_version(*_TRACED_CODE))
+    """The graph that ``trace`` gives is kept until the checkpoint or the code changes."""
+    files = SealedFiles(Cache("exports", checkpoint_key(checkpoint), code_version(*_TRACED_CODE)), GRAPH)
+    (path,) = files.paths
     with suppress(OSError, CheckpointError):
-        for path in cache.files():
-            content = path.read_bytes()
-            if path.name.endswith(_name_of(content)):
-                mark_used(path)
-                return WeightlessGraph.from_bytes(content).session(checkpoint, threads)
+        if files.are_whole():
+            return WeightlessGraph.from_bytes(path.read_bytes()).session(checkpoint, threads)
 
     graph, session = trace()
     content = graph.to_bytes()
     try:
-        with cache.lock():
-            if cache.make_room(len(content)) >= len(content):
-                with cache.add(_name_of(content)) as file:
-                    file.write(content)
+        files.fill(len(content), lambda: path.write_bytes(content))
     except OSError as error:
         log.warning(
             f"Cannot write to the cache ({error.strerror}), so each use is as slow. Set LEAFZOO_CACHE."
         )
     return graph.session(checkpoint, threads) if threads else session
-
-
-def _name_of(content: bytes) -> str:
-    return f"{hashlib.sha256(content).hexdigest()[:24]}.safetensors"
