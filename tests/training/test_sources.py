@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from tiny import tiny_trainer
 
 import leafzoo
+from leafzoo.checkpoints.public import public_config
 from leafzoo.datasets.selection import Selection
 from leafzoo.errors import InputError, TrainingError
 from leafzoo.images.preprocessing import Preprocessing
@@ -92,3 +94,16 @@ def test_a_capped_validation_part_keeps_the_classes_shares(drawings):
     assert (capped.train.paths, capped.test.paths) == (whole.train.paths, whole.test.paths)
     assert set(capped.val.paths) < set(whole.val.paths)
     assert np.bincount(capped.val.targets).tolist() == [3, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("source", "name"), [("ibean", "plantdoc"), (None, "plantdoc+own photos")], ids=["published", "own"]
+)
+def test_a_card_claims_own_photos_only_if_some_were_trained_on(data, source, name):
+    def named(folder, name, source):
+        table = leafzoo.load_dataset(data / folder)
+        return replace(table, name=name, photos=tuple(one._replace(source=source) for one in table.photos))
+
+    other = named("field", "ibean", source)
+    table = named("lab", "plantdoc", "plantdoc") + (other.take([]) if source else other)
+    assert public_config(tiny_trainer(epochs=1).fit(table).config).provenance.data.name == name

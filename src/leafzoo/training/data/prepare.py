@@ -8,6 +8,7 @@ from leafzoo.checkpoints.config import TrainingData
 from leafzoo.datasets.duplicates.overlap import SeenPhotos
 from leafzoo.datasets.load import as_table
 from leafzoo.datasets.readers.torch_dataset import NOT_CHECKED
+from leafzoo.datasets.registry import list_datasets
 from leafzoo.datasets.table import PhotoTable
 from leafzoo.errors import InputError
 from leafzoo.images.preprocessing import Preprocessing
@@ -107,7 +108,7 @@ class RunData:
     def summary(self) -> TrainingData:
         table = self.train.table
         return TrainingData(
-            name="a Dataset" if table is None else table.name,
+            name="a Dataset" if table is None else _name_of(table),
             fingerprint=self.train.fingerprint,
             train_counts={label: self.train.counts[label] for label in self.labels},
             val_counts={}
@@ -118,6 +119,13 @@ class RunData:
             notes=self.notes,
             credit="" if table is None else table.credit,
         )
+
+
+def _name_of(table: PhotoTable) -> str:
+    """Without a published source that has no photo left, which a card would take for the user's own."""
+    parts = table.name.split("+")
+    emptied = set() if None in table.sources else set(list_datasets()) - set(table.sources)
+    return "+".join(part for part in parts if part not in emptied) or table.name
 
 
 def _are_parts(train: PhotoTable, val: PhotoTable) -> bool:
