@@ -105,7 +105,8 @@ def strangeness(cues: Tensor, scales: Mapping[str, Sequence[float]]) -> Tensor:
 def _rows(features: Features) -> dict[str, Tensor]:
     # Training teaches the global feature to ignore whatever tells no label from another. The stages keep it.
     stages = enumerate(features.stage_means()[-_STAGES:])
-    return {"pooled": _rooted(features.pooled, 4)} | {f"stage{at}": _rooted(mean, 2) for at, mean in stages}
+    pooled = _rooted(features.pooled, twice=True)
+    return {"pooled": pooled} | {f"stage{at}": _rooted(mean) for at, mean in stages}
 
 
 def _narrowed(values: Tensor) -> Tensor:
@@ -113,12 +114,14 @@ def _narrowed(values: Tensor) -> Tensor:
     return values.float() if step == 1 else nn.functional.avg_pool1d(values.float()[:, None], step)[:, 0]
 
 
-def _rooted(values: Tensor, degree: int) -> Tensor:
-    """Signed roots, of length 1, so that it counts which channels speak, and not the few that shout."""
+def _rooted(values: Tensor, *, twice: bool = False) -> Tensor:
+    """Signed square roots, of length 1, so that it counts which channels speak, not the few that shout."""
     values = _narrowed(values)
     # A root is steep at zero, where it would blow up the differences in rounding between engines.
-    roots = values * (values.abs() + 1e-4) ** (1 / degree - 1)
-    return nn.functional.normalize(roots, eps=1e-6)
+    size = (values.abs() + 1e-4).sqrt()
+    # In onnxruntime, pow() and normalize() are slower than these.
+    roots = values / (size * size.sqrt() if twice else size)
+    return roots / torch.linalg.vector_norm(roots, dim=1, keepdim=True).clamp(min=1e-6)
 
 
 def _chunks(outputs: Outputs) -> Iterator[dict[str, Tensor]]:
