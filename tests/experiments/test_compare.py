@@ -128,3 +128,8 @@ def test_an_interval_by_group_is_wider_when_a_groups_photos_agree():
     by_photo = np.ptp(bootstrap_interval(result(right)))
     assert by_photo == pytest.approx(2 * 1.96 * np.sqrt(0.24 / 100), rel=0.15)
     assert np.ptp(bootstrap_interval(result(right, tuple(str(i // 10) for i in range(100))))) > 2.5 * by_photo
+
+
+def test_a_table_of_one_row_speaks_of_no_test(comparison, drawings):
+    assert "; p is" in comparison.notes[0]
+    assert "; p is" not in leafzoo.compare(drawings, "tiny_net", folds=1, settings=QUICK).notes[0]

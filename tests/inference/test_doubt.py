@@ -64,6 +64,12 @@ def test_an_unknown_or_unreadable_photo_is_never_sure():
     assert [(answer.candidates, answer.is_unsure) for answer in found] == [((), True)] * 2
 
 
+@pytest.mark.parametrize("weed", ["weed/lantana", "Parthenium", "Weed/dock"])
+def test_a_models_only_weed_gets_no_warning_about_its_health(weed):
+    found = Scripted(labels=(*LABELS[:3], weed)).predict(photo(0, 0, 2, 98))
+    assert (found.label, found.note) == (weed, None)
+
+
 def test_a_crops_only_label_must_win_among_all_labels():
     blighted = Scripted().predict(photo(0, 0, 2, 98), crop="soybean")
     assert (blighted.label, blighted.best) == ("unknown", SOYBEAN)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from leafzoo._utils import log
 from leafzoo.cli import options
 
 
@@ -27,3 +28,4 @@ def extend(
 
     photos = load_dataset(data, root, columns=options.column_names(columns))
     print(extend_and_score(model, photos, output=output, check=check, about=about, device=device, seed=seed))
+    log.info(f"Saved. Try: {options.predict_command(output)}")

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -127,6 +128,12 @@ def column_names(columns: str | None) -> dict[str, str] | None:
             f'--columns names each role once, as in path=image_id,label=choice, not "{columns}".'
         )
     return names
+
+
+def predict_command(folder: Path) -> str:
+    # A bare folder name could be taken for a zoo model's.
+    model = str(folder) if len(folder.parts) > 1 else f"./{folder}"
+    return f"leafzoo predict PHOTO --model {shlex.quote(model)}"
 
 
 def _class_list(classes: str | None) -> list[str] | str | None:

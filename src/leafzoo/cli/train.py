@@ -1,6 +1,5 @@
 """``leafzoo train``."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -83,9 +82,7 @@ def train(
         log.info("Interrupted. The same command resumes after the last finished epoch.")
         raise
     if is_main_process():
-        # A bare folder name could be taken for a zoo model's.
-        folder = str(output) if len(output.parts) > 1 else f"./{output}"
-        log.info(f"Saved, with a report.html. Try: leafzoo predict PHOTO --model {shlex.quote(folder)}")
+        log.info(f"Saved, with a report.html. Try: {options.predict_command(output)}")
         print(
             trainer.result
             or "No test photo was scored: the classes need more photos, or more groups of them."

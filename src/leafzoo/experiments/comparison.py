@@ -128,7 +128,8 @@ class Comparison:
             if len(cells) > len(self.cells)
             else "The 95% interval allows for groups"
         )
-        notes = [f'{spread}; p is {TESTS[self.test]} against the best row, "{self.best}".']
+        tested = f'; p is {TESTS[self.test]} against the best row, "{self.best}"'
+        notes = [f"{spread}{tested if len(self.cells) > 1 else ''}."]
         if len(cells) > len(self.cells) and len({cell.fold for cell in cells}) == 1:
             notes.append(
                 "The runs share one test part, so their spread and p cover the luck of training alone."

@@ -64,7 +64,9 @@ class Prediction:
     @property
     def note(self) -> str | None:
         """A warning if the model knows only one condition of this crop, and so cannot judge its health."""
-        crop = self.crop
+        if self._parsed is None or self._parsed.health == "no_plant":
+            return None
+        crop = self._parsed.crop
         if crop is None or len(labels_of_crop(self.probabilities, crop)) > 1:
             return None
         return f"cannot judge the health of {crop}: the model knows only one condition of it"

@@ -19,8 +19,9 @@ def mildew(drawings, tmp_path):
 def test_a_new_label_is_learned_and_the_old_ones_stay(parent, mildew, new_drawings, tmp_path, cli):
     others = leafzoo.load_dataset(new_drawings)
     old, new = others.select(["drawing/healthy", "drawing/rust"]), others.select(["drawing/mildew"])
-    status, out, _ = cli("extend", parent[0], mildew, "--output", tmp_path / "mine")
+    status, out, err = cli("extend", parent[0], mildew, "--output", tmp_path / "mine")
     assert status == 0
+    assert f"leafzoo predict PHOTO --model {tmp_path / 'mine'}" in err
     assert "out of 5 folds" in out
     assert "measured on embeddings drawn" in out
 
