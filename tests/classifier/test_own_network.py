@@ -49,6 +49,16 @@ def test_datasets_calibrate_as_their_folders_do(model, drawings, val):
     assert from_datasets.novelty_threshold == pytest.approx(from_tables.novelty_threshold, rel=1e-2)
 
 
+def test_under_autocast_only_the_network_is_rounded(model, drawings, val):
+    with torch.autocast("cpu"):
+        mixed = calibrate(model, drawings, val)
+        outputs = list(mixed.outputs(map(mixed.prepare, val.paths)))
+    exact = torch.cat([mixed.scorer().detector(features) for features, _ in outputs])
+    assert mixed.config.calibration.cue_scales["distance"][0] == pytest.approx(
+        np.median(exact[:, 0]), abs=1e-4
+    )
+
+
 def test_training_photos_never_calibrate(model, drawings, val, caplog):
     train = leafzoo.load_dataset(drawings)
     assert calibrate(model, train, val + train).config.calibration.photos == len(val)

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from leafzoo.checkpoints.calibration import Calibration
 from leafzoo.classifier.ood import CUES, Detector, Outputs, strangeness
-from leafzoo.classifier.scorer import answer_logits, further_scores
+from leafzoo.classifier.scorer import answer_logits, full_precision, further_scores
 from leafzoo.classifier.thresholds import conformal_quantile, fit_candidate_threshold, fit_temperature
 from leafzoo.inference.predictor import NOVELTY, PROBABILITIES, Scores
 
@@ -73,8 +73,9 @@ class HeldOutScores:
         """
         batches = []
         for features, logits in outputs:
-            cues = detector.to(features.pooled.device)(features)
-            batch = {"logits": answer_logits(logits, labels), "cues": cues, **further_scores(logits)}
+            with full_precision(features.pooled.device.type):
+                cues = detector.to(features.pooled.device)(features)
+                batch = {"logits": answer_logits(logits, labels), "cues": cues, **further_scores(logits)}
             batches.append({name: values.cpu().numpy() for name, values in batch.items()})
         scores = _joined(batches)
         return cls(

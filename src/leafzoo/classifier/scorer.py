@@ -56,12 +56,12 @@ class Scorer(nn.Module):
             return all_heads(self.network, images), None
         if self.backbone is not None:
             features, logits = self.backbone.with_logits(images)
-            with _full_precision(images.device.type):
+            with full_precision(images.device.type):
                 return logits, strangeness(self.detector(features), self._calibration.cue_scales)
         layers = self._calibration.novelty_layers
         with capture_features(self.network, layers) as features_by_layer:
             logits = all_heads(self.network, images)
-        with _full_precision(images.device.type):
+        with full_precision(images.device.type):
             distance = self.detector(normalize_features([features_by_layer[name] for name in layers]))
         if weight := self._calibration.energy_weight:
             distance = distance * (-weight * logits["label"].float().logsumexp(dim=1)).exp()
@@ -83,7 +83,7 @@ def further_scores(logits: Logits) -> dict[str, Tensor]:
     return {name: values.float().softmax(dim=1) for name, values in logits.items() if name not in _NO_ANSWERS}
 
 
-def _full_precision(device: str) -> AbstractContextManager[object]:
+def full_precision(device: str) -> AbstractContextManager[object]:
     return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
 
