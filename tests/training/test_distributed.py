@@ -72,6 +72,14 @@ def test_one_rank_writes_and_prints(unbroken):
     assert done.stdout.count("macro average") == done.stderr.count("Epoch 1/") == 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
+def test_no_gloo_thread_outlives_python(unbroken):
+    """One that does may ask for the GIL too late, which aborts a run that had succeeded."""
+    for rank in unbroken[1:]:
+        assert rank["threads_after_run"] > 0  # The script may train again.
+        assert rank["threads_at_exit"] == 0
+
+
 def test_a_killed_run_resumes(unbroken, drawings, tmp_path):
     assert launch(drawings, tmp_path / "run", KILL_AT_BATCH=str(BATCHES_AN_EPOCH + 2)).returncode != 0
     resumed = launch(drawings, tmp_path / "run")

@@ -1,5 +1,6 @@
 """Run `leafzoo train` as one rank, and record what that rank trained on, wrote and ended with."""
 
+import atexit
 import hashlib
 import json
 import os
@@ -14,7 +15,7 @@ from leafzoo.training.data.loader import ImageLoader
 from leafzoo.training.run_dir import RunDir
 from leafzoo.training.trainer import Trainer
 
-record = {"batches": [], "writes": 0}
+record, trainers = {"batches": [], "writes": 0}, []
 training_batch, write, run = ImageLoader._training_batch, RunDir._write, Trainer.run
 
 
@@ -34,6 +35,18 @@ def recorded_run(self, *arguments, **options):
     weights = run(self, *arguments, **options).state_dict().values()
     record["weights"] = hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in weights)).hexdigest()
     record["history"] = self.history
+    record["threads_after_run"] = gloo_threads()
+    trainers.append(self)  # As a script keeps its trainer.
+
+
+def gloo_threads():
+    return sum("gloo" in name.read_text() for name in Path("/proc/self/task").glob("*/comm"))
+
+
+@atexit.register
+def save_record():
+    """Registered first, so it runs after the library's own handlers."""
+    record["threads_at_exit"] = gloo_threads()
     Path(f"{sys.argv[-1]}-rank{os.environ['RANK']}.json").write_text(json.dumps(record))
 
 

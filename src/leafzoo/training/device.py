@@ -1,27 +1,26 @@
-"""The device, precision, processes and memory allocator of one run."""
+"""The device, precision and memory allocator of one run."""
 
 import ctypes
 import platform
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
 from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
-from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list, gather_object
+from accelerate.utils import InitProcessGroupKwargs
 
 from leafzoo._utils.text import counted
-from leafzoo.errors import InputError, LeafzooError, TrainingError, is_out_of_memory, unknown_name
+from leafzoo.errors import InputError, TrainingError, is_out_of_memory, unknown_name
 from leafzoo.models.devices import resolve_device
-
-Result = TypeVar("Result")
+from leafzoo.training.processes import close_group_at_exit, has_process_group
 
 _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
@@ -39,7 +38,7 @@ def accelerator_for(
     """
     device, trackers = resolve_device(device), _trackers(log_with, logs)
     states = [kind._shared_state for kind in (PartialState, AcceleratorState, GradientState)]
-    before = [dict(state) for state in states]
+    before, had_group = [dict(state) for state in states], has_process_group()
     try:
         for state in states:
             state.clear()
@@ -52,10 +51,14 @@ def accelerator_for(
             project_dir=logs,
             kwargs_handlers=[patience],
         )
+        if has_process_group() and not had_group:
+            close_group_at_exit()
         if device == "cuda":
             torch.cuda.reset_peak_memory_stats(accelerator.device)
         with _keeping_freed_memory(), ExitStack() as cleanup:
             cleanup.callback(lambda: [tracker.finish() for tracker in accelerator.trackers])
+            if has_process_group():
+                cleanup.callback(accelerator.free_memory)  # Its wrapped model holds the group.
             yield accelerator
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
@@ -68,22 +71,6 @@ def accelerator_for(
         for state, content in zip(states, before, strict=True):
             state.clear()
             state.update(content)
-
-
-def on_main(accelerator: Accelerator, work: Callable[[], Result]) -> Result:
-    """Do ``work`` in the main process. Every process gets its result, or raises its error."""
-    if accelerator.num_processes == 1:
-        return work()
-    outcome: list[Any] = [None, None]
-    if accelerator.is_main_process:
-        try:
-            outcome[0] = work()
-        except (LeafzooError, OSError) as error:
-            outcome[1] = error
-    result, failure = broadcast_object_list(outcome)
-    if failure is not None:
-        raise failure
-    return result
 
 
 def is_cpu_with_bfloat16(device: torch.device) -> bool:
@@ -99,11 +86,6 @@ def frozen_dtype(precision: str, device: torch.device) -> torch.dtype:
 
 def compute_dtype(accelerator: Accelerator) -> torch.dtype:
     return _DTYPES.get(accelerator.mixed_precision, torch.float32)
-
-
-def from_all(value: Result) -> list[Result]:
-    """Each process's ``value``, in the order of their ranks."""
-    return gather_object([value])
 
 
 def memory_in_use(device: torch.device) -> int:

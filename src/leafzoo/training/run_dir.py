@@ -25,7 +25,7 @@ from leafzoo.datasets import PhotoTable, Split
 from leafzoo.errors import InputError, TrainingError, first_line
 from leafzoo.evaluation import Evaluation
 from leafzoo.loading import load_pretrained
-from leafzoo.training.device import on_main
+from leafzoo.training.processes import on_main
 from leafzoo.training.recipe import Recipe
 from leafzoo.training.settings import AUTO
 

@@ -28,11 +28,12 @@ from leafzoo.training.calibrating import Calibrator
 from leafzoo.training.callbacks import Callback, Tracking, checked_callbacks
 from leafzoo.training.cross_validation import NOTHING_TO_SCORE, OutOfFold, cross_validate
 from leafzoo.training.data.prepare import RunData
-from leafzoo.training.device import accelerator_for, compute_dtype, describe, frozen_dtype, on_main
+from leafzoo.training.device import accelerator_for, compute_dtype, describe, frozen_dtype
 from leafzoo.training.loop import DivergedError, Loop
 from leafzoo.training.probe.defaults import probe_selection, student_selection, unless_seen
 from leafzoo.training.probe.features import FrozenEmbedding
 from leafzoo.training.probe.fit import Probe
+from leafzoo.training.processes import on_main
 from leafzoo.training.recipe import FINE_TUNED, Recipe
 from leafzoo.training.run_dir import RunDir
 from leafzoo.training.runs.applicable import require_applicable

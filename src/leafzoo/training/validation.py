@@ -9,8 +9,8 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from leafzoo.training.data.dataset import Indices
 from leafzoo.training.data.loader import ImageLoader, Loader
-from leafzoo.training.device import from_all
 from leafzoo.training.optim import shard_batches
+from leafzoo.training.processes import from_all
 from leafzoo.training.tasks.classification import Classification
 
 

@@ -13,7 +13,7 @@ from leafzoo.errors import InputError
 from leafzoo.evaluation import Evaluation, evaluate
 from leafzoo.training.cross_validation import OutOfFold
 from leafzoo.training.data.prepare import RunData
-from leafzoo.training.device import on_main
+from leafzoo.training.processes import on_main
 
 
 def announce(what: str, data: RunData, split: Split | None, hardware: str) -> None:
