@@ -75,6 +75,7 @@ def test_a_finished_run_is_not_trained_again(run_folder, split, model, caplog):
     trainer = tiny_trainer(epochs=25, output=run_folder)
     assert same_weights(trainer.fit(split), model)
     assert "has finished" in caplog.text
+    assert "Training tiny_net" not in caplog.text
     assert "Epoch" not in caplog.text
     assert (len(trainer.history), trainer.result.photos) == (25, len(split.test))
 

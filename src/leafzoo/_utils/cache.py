@@ -12,9 +12,9 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
-from leafzoo._utils.files import atomic_file, cache_folder, remove_partial_files
+from leafzoo._utils.files import cache_folder, remove_partial_files
 from leafzoo.errors import InputError
 
 Kind = Literal["pixels", "features", "fingerprints", "exports"]
@@ -58,12 +58,6 @@ class Cache:
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / f".{self._key}.lock"):
             yield
-
-    @contextmanager
-    def add(self, name: str) -> Iterator[BinaryIO]:
-        """Write a file, which appears whole or not at all."""
-        with atomic_file(self.path(name)) as unfinished, unfinished.open("wb") as file:
-            yield file
 
     def make_room(self, needed: int, keep: Collection[Path] = ()) -> int:
         """Delete the files that were used longest ago, and return how many bytes may be written."""

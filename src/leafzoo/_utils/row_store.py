@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from leafzoo._utils import log
 from leafzoo._utils.cache import Cache, mark_used
+from leafzoo._utils.files import atomic_file
 
 KEY_BYTES = 16
 # An interrupted fill loses one shard of work at most.
@@ -98,7 +99,8 @@ class RowStore:
         remaining = iter(records)
         for first in remaining:
             # Plain writes, because a full disk would kill a process that writes through a memory map.
-            with self._cache.add(f"{secrets.token_hex(8)}.rows") as shard:
+            path = self._cache.path(f"{secrets.token_hex(8)}.rows")
+            with atomic_file(path) as unfinished, unfinished.open("wb") as shard:
                 shard.writelines(chain([first], islice(remaining, per_shard - 1)))
 
     def _merge_small_shards(self) -> None:

@@ -38,7 +38,7 @@ from leafzoo.training.recipe import FINE_TUNED, Recipe
 from leafzoo.training.run_dir import RunDir
 from leafzoo.training.runs.applicable import require_applicable
 from leafzoo.training.runs.identity import run_identity
-from leafzoo.training.runs.outcome import announce, score, why_uncalibrated
+from leafzoo.training.runs.outcome import announcement, score, warn_of_gaps, why_uncalibrated
 from leafzoo.training.runs.provenance import record_scores, trained_classifier
 from leafzoo.training.runs.state import TrainState
 from leafzoo.training.seeding import seeded
@@ -241,13 +241,15 @@ class Trainer:
         if folds and not recipe.is_probe and data.train.seen_by(self._start.seen).all():
             raise InputError(NOTHING_TO_SCORE)
         if self._accelerator.is_main_process:
-            what = f"a head on {self._start.description}" if recipe.is_probe else config.architecture
-            announce(f"{what} at {config.preprocessing.size} px", data, split, describe(self._accelerator))
+            warn_of_gaps(data, split)
         test = split.test if split else None
         tables = [*data.tables, *filter(None, [test])] if recipe.is_probe else []
         identity = run_identity(recipe, self._start, data, test, folds, self.loss)
         if not self._run_dir.claim(identity, reduce(add, tables) if tables else None):
             self._run_dir.write_split(split)
+            what = f"a head on {self._start.description}" if recipe.is_probe else config.architecture
+            size, hardware = config.preprocessing.size, describe(self._accelerator)
+            self._tell(log.info, announcement(f"{what} at {size} px", data, hardware))
             return None
         self._tell(log.info, f'This run has finished; its model is in "{self.output}".')
         return self._run_dir.load_model(network if config.architecture == UNREGISTERED else None)

@@ -16,13 +16,16 @@ from leafzoo.training.data.prepare import RunData
 from leafzoo.training.processes import on_main
 
 
-def announce(what: str, data: RunData, split: Split | None, hardware: str) -> None:
+def warn_of_gaps(data: RunData, split: Split | None) -> None:
     unreadable = {name: reason for part in data.parts for name, reason in part.unreadable.items()}
     for name, reason in (unreadable | (split.test.unreadable if split else {})).items():
         log.warning(f'Left out "{name}": {reason}')
     for note in data.notes:
         log.warning(f"Note: {note}")
-    log.info(
+
+
+def announcement(what: str, data: RunData, hardware: str) -> str:
+    return (
         f"Training {what} on {counted(len(data.train), 'photo')} of {len(data.labels)} classes "
         f"({len(data.val or ()):,} more validate), with {hardware}."
     )
