@@ -173,3 +173,22 @@ def test_an_entry_is_checked_refitted_and_given_the_benchmark(entry, data, cli, 
     assert "12.5% of 8" in card
     assert "It is tiny." in card
     assert same_weights(leafzoo.load_pretrained("tiny"), before)
+
+
+def test_a_busy_spell_does_not_reach_the_cards(cli, tmp_path, monkeypatch):
+    names, timed = ("ccmt-cnn", "ccmt-mobile"), []
+    for name in names:
+        folder = shutil.copytree(ZOO[name].folder, tmp_path / name)
+        monkeypatch.setitem(ZOO, name, replace(ZOO[name], folder=folder))
+
+    def slow_at_first(model, repeats):
+        timed.append(model)
+        return model.preprocessing.size * (3.0 if len(timed) < 10 else 1.0)
+
+    monkeypatch.setattr(release, "latency_ms", slow_at_first)
+    assert cli("zoo", "time", "a test's clock", *names)[0] == 0
+    cards = [ZooModel.read(tmp_path / name).config.figures for name in names]
+    assert [(card.latency_ms, card.timed_on) for card in cards] == [
+        (128, "a test's clock"),
+        (256, "a test's clock"),
+    ]

@@ -158,8 +158,8 @@ def time(
     """Time the models, and put the times on their cards."""
     from leafzoo.maintenance import release
 
-    for model in _chosen(names):
-        print(f"{model.name}: {release.record_latency(model, hardware)} ms", flush=True)
+    for name, taken in release.record_latencies(_chosen(names), hardware).items():
+        print(f"{name}: {taken} ms")
 
 
 @app.command()

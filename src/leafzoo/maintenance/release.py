@@ -33,6 +33,7 @@ from leafzoo.zoo.files import Tensors, open_zoo_model, without_backbone, write_t
 from leafzoo.zoo.locate import HUB_PREFIX
 
 _GPU_BATCH = 128
+_TIMED_ROUNDS = 7
 
 
 @dataclass(frozen=True)
@@ -122,12 +123,19 @@ def check(model: ZooModel, bench: Bench) -> list[str]:
     return differences(model.config, found)
 
 
-def record_latency(model: ZooModel, hardware: str) -> float:
-    """Time a bundled model, and put the time on its card."""
-    _require_bundled(model)
-    taken = round(latency_ms(load_checkpoint(open_zoo_model(model), "onnx"), repeats=50), 1)
-    update_card(model, latency_ms=taken, timed_on=hardware)
-    return taken
+def record_latencies(models: Sequence[ZooModel], hardware: str) -> dict[str, float]:
+    """Time bundled models, and put each one's best round on its card.
+
+    They take turns, because a busy spell of a shared host would otherwise fall on some of them alone.
+    """
+    for model in models:
+        _require_bundled(model)
+    predictors = [load_checkpoint(open_zoo_model(model), "onnx") for model in models]
+    rounds = [[latency_ms(predictor, repeats=50) for predictor in predictors] for _ in range(_TIMED_ROUNDS)]
+    best = {model.name: round(min(times), 1) for model, *times in zip(models, *rounds, strict=True)}
+    for model in models:
+        update_card(model, latency_ms=best[model.name], timed_on=hardware)
+    return best
 
 
 def update_card(model: ZooModel, **changes: Any) -> None:
