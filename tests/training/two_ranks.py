@@ -6,6 +6,8 @@ import json
 import os
 import signal
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import tiny  # noqa: F401
@@ -40,12 +42,19 @@ def recorded_run(self, *arguments, **options):
 
 
 def gloo_threads():
-    return sum("gloo" in name.read_text() for name in Path("/proc/self/task").glob("*/comm"))
+    count = 0
+    for task in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):  # The thread has just ended.
+            count += "gloo" in (task / "comm").read_text()
+    return count
 
 
 @atexit.register
 def save_record():
     """Registered first, so it runs after the library's own handlers."""
+    deadline = time.monotonic() + 5  # A joined thread stays listed until the kernel has reaped it.
+    while gloo_threads() and time.monotonic() < deadline:
+        time.sleep(0.01)
     record["threads_at_exit"] = gloo_threads()
     Path(f"{sys.argv[-1]}-rank{os.environ['RANK']}.json").write_text(json.dumps(record))
 
