@@ -57,8 +57,6 @@ def accelerator_for(
             torch.cuda.reset_peak_memory_stats(accelerator.device)
         with _keeping_freed_memory(), ExitStack() as cleanup:
             cleanup.callback(lambda: [tracker.finish() for tracker in accelerator.trackers])
-            if has_process_group():
-                cleanup.callback(accelerator.free_memory)  # Its wrapped model holds the group.
             yield accelerator
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):

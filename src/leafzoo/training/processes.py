@@ -47,5 +47,5 @@ def close_group_at_exit() -> None:
 def _close_gloo_group() -> None:
     """Join Gloo's threads. One that still frees a tensor while Python shuts down aborts the process."""
     if has_process_group() and distributed.get_backend() == "gloo":
-        gc.collect()  # The threads end with the group's last reference, and a wrapped model holds one.
+        gc.collect()  # The threads end with the group's last reference, which a dead DDP model may hold.
         distributed.destroy_process_group()
