@@ -149,7 +149,8 @@ def load_split(path: StrPath, table: PhotoTable) -> Split:
 
     if (present := sum(part in PARTS for part in found)) < saved.size:
         notes.append(
-            f"Only {present:,} of the saved split's {counted(saved.size, 'photo')} are in this copy."
+            f"Only {present:,} of the saved split's {counted(saved.size, 'photo')} are used: "
+            "the others are missing or were not selected."
         )
     else:
         table = replace(table, notes=())  # The saved notes describe exactly these photos.
