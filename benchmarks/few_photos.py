@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import timm
 from processes import SIDES, leafzoo_command, measure
 
 import leafzoo
@@ -24,6 +25,7 @@ CROPS = {"sugarcane": "sugarcane", "ibean": "bean", "blackgram": "blackgram", "b
 CASES = [*(f"{name}-20" for name in CROPS), "sugarcane-100", "ibean-100", "deepweeds-500"]
 CURVE = ["sugarcane-5", "sugarcane-10", "sugarcane-50"]
 MOST_SCORED = 1500
+PEER_NETWORKS = {"old": "mobilenetv4_conv_small", "fastai": "convnext_tiny"}
 
 
 def draw(data, case, seed, work, part):
@@ -43,6 +45,14 @@ def draw(data, case, seed, work, part):
 def parent_of(case, copies):
     name = case.split("-")[0]
     return str(copies / f"no-{CROPS[name]}") if name in CROPS else "crops-vit"
+
+
+def download_weights(side, parent):
+    """Commands run offline, so that no side is timed for its download."""
+    if side in PEER_NETWORKS:
+        timm.create_model(PEER_NETWORKS[side], pretrained=True)
+    else:
+        leafzoo.load_pretrained(parent)
 
 
 def accuracy(side, case, seed, folders, arguments):
@@ -137,6 +147,7 @@ def main():
                 folders = draw(arguments.data, case, seed, scratch, arguments.part)
                 for (side, name), file in files.items():
                     if not file.exists():
+                        download_weights(side, parent_of(case, arguments.copies))
                         found = (
                             seconds(side, case, folders, arguments)
                             if name == "time"

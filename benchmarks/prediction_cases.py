@@ -10,13 +10,15 @@ from training_cases import train
 import leafzoo
 
 MOSAICS = 24
+NETWORK = "mobilenetv4_conv_small"
 
 
 def model(photos, kind, checkout=None, *, unknown=True):
     """The "checkpoint", or its "float" or "int8" export. Each is made once, and kept in the work folder."""
     folder = photos.work / "models" / f"{checkout.name if checkout else 'ours'}-{unknown}"
     if not (folder / "config.json").exists():
-        options = ["--model", "mobilenetv4_conv_small", "--image-size", 160, "--epochs", 15]
+        leafzoo.create_model(NETWORK, pretrained=True)  # Downloads the weights: commands run offline.
+        options = ["--model", NETWORK, "--image-size", 160, "--epochs", 15]
         # Without validation photos a model stays uncalibrated.
         data = photos.parts(PARTS) if unknown else photos.parts(PARTS) / "train"
         train(data, folder, *options, *[] if unknown else ["--set", "data.val=0"], checkout=checkout)
@@ -75,6 +77,7 @@ def command_line(photos, race):
 
 def own_model(photos, race):
     """With what `leafzoo train` makes by default, which is traced at its first use."""
+    leafzoo.load_pretrained("crops-vit")  # Downloads the backbone.
     folder = photos.work / "models/probe"
     train(photos.folder("train", 64), folder)
     title = "leafzoo predict with your own probe"
