@@ -149,10 +149,10 @@ def test_a_run_of_another_model_says_how_to_resume_it(default, run_folder, drawi
 
 def test_a_probe_teaches_a_student(default, drawings, tmp_path):
     default(output=tmp_path).run(drawings)
-    student = {"model_args": {"backbone": "test_resnet"}, "pretrained": False, "image_size": 64, "epochs": 3}
-    trainer = tiny_trainer(None, recipe="distill", teacher=tmp_path, **student)
+    student = {"model_args": {"backbone": "test_resnet"}, "pretrained": False, "image_size": 64, "epochs": 8}
+    trainer = tiny_trainer(None, recipe="distill", teacher=tmp_path, learning_rate=1e-3, **student)
     trainer.run(drawings)
-    assert trainer.history[-1]["train_loss"] < trainer.history[0]["train_loss"]
+    assert trainer.history[-1]["train_loss"] < 0.9 * trainer.history[0]["train_loss"]
 
 
 def test_a_student_sets_no_photo_aside_that_its_teacher_has_seen(tmp_path, caplog):
