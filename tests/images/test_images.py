@@ -159,12 +159,23 @@ def test_at_least_must_be_positive():
         read_image(SCENE, at_least=0)
 
 
-def test_a_200_megapixel_photo_is_read_with_pillows_limit_in_place():
-    content, limit = encoded(Image.new("L", (16320, 12240), 90), "JPEG"), Image.MAX_IMAGE_PIXELS
+@pytest.mark.parametrize(("width", "height"), [(12000, 9000), (16320, 12240)])
+def test_a_phones_108_or_200_megapixels_are_read_with_pillows_limit_in_place(width, height):
+    content = encoded(Image.new("L", (width, height), 90), "JPEG", exif=oriented(1))
+    limit = Image.MAX_IMAGE_PIXELS
     with warnings.catch_warnings(action="error"):
         image = read_image(content, at_least=224)
-    assert (image.size, image.getpixel((0, 0))) == ((2040, 1530), (90, 90, 90))
+    assert (image.size, image.getpixel((0, 0))) == ((width // 8, height // 8), (90, 90, 90))
     assert limit == Image.MAX_IMAGE_PIXELS
+
+
+@pytest.mark.parametrize(("progressive", "frame"), [(False, b"\xff\xc0"), (True, b"\xff\xc2")])
+def test_a_jpeg_past_the_limit_is_refused_by_our_limit(progressive, frame):
+    small = encoded(SCENE, "JPEG", progressive=progressive)
+    size = small.index(frame) + 5
+    assert "250 megapixels" in reason_for(
+        small[:size] + struct.pack(">HH", 60_000, 60_000) + small[size + 4 :]
+    )
 
 
 def test_past_the_limit_the_header_is_enough_to_refuse():

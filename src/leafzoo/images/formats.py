@@ -4,10 +4,15 @@
 can be changed only for the whole process. So each format's class is called directly.
 """
 
+import os
+import struct
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import BinaryIO
 
-from PIL import ImageFile
+from PIL import Image, ImageFile
 
 MAX_PIXELS = 250_000_000
 """The largest picture that is read. A 200-megapixel phone photo has 199,756,800 pixels."""
@@ -23,6 +28,10 @@ _DECODERS = {
     "HEIC": ("pillow_heif", "HeifImageFile"),
 }
 _HEADER_BYTES = 64
+_JPEG_SEGMENT = struct.Struct(">HHBHH")  # Marker and length; in a frame header, then depth, height and width.
+_JPEG_FRAMES = set(range(0xFFC0, 0xFFD0)) - {0xFFC4, 0xFFC8, 0xFFCC}
+_LARGE_JPEG = 89_000_000  # By default, Pillow warns from just above it.
+_LIMIT_LOCK = threading.Lock()
 
 
 class RefusedError(ValueError):
@@ -38,7 +47,8 @@ def open_picture(file: BinaryIO) -> ImageFile.ImageFile:
         plugin = import_module(module)
     except ImportError as error:
         raise RefusedError(f'{name} needs an extra: pip install "leafzoo[heic]"') from error
-    picture: ImageFile.ImageFile = getattr(plugin, decoder)(file)
+    with _under_our_limit() if name == "JPEG" and _is_large_jpeg(file) else nullcontext():
+        picture: ImageFile.ImageFile = getattr(plugin, decoder)(file)
     check_size(*picture.size)
     return picture
 
@@ -57,6 +67,35 @@ def check_size(width: int, height: int) -> None:
         raise RefusedError("the picture has no pixels")
     if width * height > MAX_PIXELS:
         raise RefusedError(f"{width:,} x {height:,} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def _is_large_jpeg(file: BinaryIO) -> bool:
+    """Look ahead at the frame header. A file whose segments are irregular is left to Pillow."""
+    try:
+        file.seek(2)
+        while len(segment := file.read(_JPEG_SEGMENT.size)) == _JPEG_SEGMENT.size:
+            marker, length, _, height, width = _JPEG_SEGMENT.unpack(segment)
+            if marker in _JPEG_FRAMES and width * height > _LARGE_JPEG:
+                check_size(width, height)
+                return True
+            if marker in _JPEG_FRAMES or not 0xFFC0 <= marker <= 0xFFFE:
+                break
+            file.seek(2 + length - _JPEG_SEGMENT.size, os.SEEK_CUR)
+        return False
+    finally:
+        file.seek(0)
+
+
+@contextmanager
+def _under_our_limit() -> Iterator[None]:
+    """Since 13.1, Pillow's JPEG class checks the process's limit itself. Lend it ours for one header."""
+    with _LIMIT_LOCK:
+        limit = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = limit and max(limit, MAX_PIXELS)
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _format_of(header: bytes) -> str:
