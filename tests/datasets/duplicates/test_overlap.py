@@ -1,3 +1,4 @@
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from pictures import saved, texture
 from PIL import Image
 
 from leafzoo.datasets import Photo, PhotoTable, SeenPhotos
-from leafzoo.datasets.duplicates.signature import similarity
+from leafzoo.datasets.duplicates.signature import gray_square, similarity
 from leafzoo.errors import CheckpointError
 
 
@@ -95,6 +96,24 @@ def test_the_stored_format_has_not_changed(tmp_path):
     assert np.count_nonzero(arrays["signatures"] != signature) <= 2
     assert similarity(arrays.pop("signatures"), signature) > 0.99
     assert {kind: array.tobytes().hex() for kind, array in arrays.items()} == PINNED_HASHES
+
+
+def test_the_gray_square_is_that_of_released_checkpoints_at_any_shape():
+    """The stored hash of the pixels covers it, so one level of rounding changes that hash."""
+    random = np.random.RandomState(0)
+    shapes = [
+        (16, 16),
+        (48, 200),
+        (200, 48),
+        (95, 97),
+        (128, 171),
+        (171, 128),
+        (301, 1003),
+        (1003, 301),
+        (400, 17),
+    ]
+    pictures = [Image.fromarray(random.randint(0, 256, (*shape, 3), dtype=np.uint8)) for shape in shapes]
+    assert zlib.crc32(b"".join(map(gray_square, pictures))) == 1271285399
 
 
 PINNED_SIGNATURE = (

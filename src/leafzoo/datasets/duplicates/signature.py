@@ -46,7 +46,17 @@ def gray_square(image: Image.Image) -> bytes:
     """The small gray square that a signature is made from. It is black if the photo is too small for one."""
     if min(image.size) < _SMALLEST_PHOTO:
         return bytes(_SIDE * _SIDE)
-    return image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, reducing_gap=2).tobytes()
+    across, down = (max(1, side // (2 * _SIDE)) for side in image.size)
+    gray = image.convert("L")
+    if across * down > 1:
+        gray = Image.fromarray(_block_means(np.asarray(gray), down, across))
+    # Width first. Left to itself, each version of Pillow picks its own order, which rounds differently.
+    gray = gray.resize(
+        (_SIDE, gray.height), Image.Resampling.BILINEAR, (0, 0, image.width / across, gray.height)
+    )
+    return gray.resize(
+        (_SIDE, _SIDE), Image.Resampling.BILINEAR, (0, 0, _SIDE, image.height / down)
+    ).tobytes()
 
 
 def signatures_of(squares: Iterable[bytes]) -> np.ndarray:
@@ -78,6 +88,18 @@ def similarity(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     )
     scale = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
     return np.maximum(turned, flipped) / np.maximum(scale, 1)
+
+
+def _block_means(gray: np.ndarray, height: int, width: int) -> np.ndarray:
+    """In the 24-bit fixed point of stored fingerprints. Pillow's ``reduce`` rounds otherwise since 13.1."""
+    rows, columns = np.arange(0, gray.shape[0], height), np.arange(0, gray.shape[1], width)
+    padded = np.zeros((len(rows) * height, len(columns) * width), np.uint8)
+    padded[: gray.shape[0], : gray.shape[1]] = gray
+    bands = padded.reshape(len(rows), height, -1).sum(axis=1, dtype=np.uint32)
+    sums = sum(bands[:, offset::width] for offset in range(width))
+    counts = np.outer(np.diff(rows, append=gray.shape[0]), np.diff(columns, append=gray.shape[1]))
+    reciprocals = (2**24 / counts.astype(np.float32)).astype(np.int64)
+    return ((sums + counts // 2) * reciprocals >> 24).astype(np.uint8)
 
 
 @cache
