@@ -1,7 +1,8 @@
 """Open the supported formats, under our own size limit.
 
 ``Image.open`` would try every decoder that Pillow has and refuse a 200-megapixel phone photo, and both
-can be changed only for the whole process. So each format's class is called directly.
+can be changed only for the whole process. So each format's class is called directly. Only for the header of
+a very large JPEG is the process's limit raised, because that class checks it too.
 """
 
 import os
