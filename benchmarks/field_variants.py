@@ -24,6 +24,7 @@ VARIANTS = {
     "crops-vit": {
         "recipe": {},
         "frozen": {"trainable": "head", "adapter_rank": 0, "learning_rate": 3e-3},
+        "stored": {"trainable": "head", "adapter_rank": 0, "learning_rate": 3e-3, "augmentation": "none"},
         "all-blocks": {"trainable": "all"},
         "stronger-prior": {"domain_prior": 1.25},
     },

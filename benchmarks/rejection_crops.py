@@ -2,7 +2,7 @@
 
     python benchmarks/rejection_crops.py DATA runs/no-bean runs/no-coffee --new-sites runs/mobile/teacher
 
-Each copy of crops-vit lacks one crop. --new-sites is the teacher that field_variants.py trains, which lacks
+Each copy of crops-vit lacks one crop. --new-sites is a copy that field_variants.py trained, which lacks
 some field photos of crops that it knows: a method must not call those unknown.
 """
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from field_variants import NEW_SITE, NEW_SOURCE, STUDENT_LACKS, photos_of
+from field_variants import NEW_SITE, NEW_SOURCE, photos_of
 from torch.nn.functional import normalize
 
 import leafzoo
@@ -22,8 +22,9 @@ from leafzoo.classifier.gaussians import LabelGaussians, Statistics
 from leafzoo.classifier.ood import CUES
 from leafzoo.inference.predictor import NOVELTY
 from leafzoo.labels import species_of
-from leafzoo.training.calibrating import held_out_scores
+from leafzoo.training.calibrating import Calibrator, held_out_scores
 from leafzoo.training.data.dataset import ImageDataset
+from leafzoo.training.device import frozen_dtype
 from leafzoo.training.recipe import Recipe
 
 UNLIKENESS = CUES.index("unlikeness")
@@ -37,10 +38,14 @@ class Copy:
         train, val = (
             part.take([one.label in self.model.labels for one in part.photos]) for part in (train, val)
         )
+        # Heads on one frozen backbone share its stored features.
+        is_frozen = self.model.config.provenance.recipe["trainable"] == "head"
+        dtype = frozen_dtype("auto", torch.device(device)) if is_frozen else None
+        self._calibrator = Calibrator(self.model, dtype)
         known = ImageDataset(train, self.model.preprocessing)
         targets = known.targets(self.model.labels)
         rows = fitting_sample(targets, known.sources)
-        pooled, targets = _pooled(self.model.outputs(known.read(rows))), torch.from_numpy(targets[rows])
+        pooled, targets = _pooled(self._calibrator.outputs(known, rows)), torch.from_numpy(targets[rows])
         self._each_label = LabelGaussians.of(Statistics.of(pooled, targets, len(self.model.labels)))
         self._all_labels = LabelGaussians.of(Statistics.of(pooled, torch.zeros_like(targets), 1))
         self._val = self._read(val)
@@ -60,7 +65,7 @@ class Copy:
         rows = np.arange(len(photos))
         outputs = [
             (features._replace(grid=features.grid[..., :0].clone()), logits)
-            for features, logits in self.model.outputs(photos.read(rows))
+            for features, logits in self._calibrator.outputs(photos, rows)
         ]
         scores = held_out_scores(self.model.detector, self.model.labels, outputs, photos, rows)
         each, overall = (
@@ -113,7 +118,7 @@ def main():
     recipe = Recipe.load("crops-vit")
     split = recipe.data.cut(recipe.data.load(arguments.data, seed=recipe.seed), seed=recipe.seed)
 
-    train, val, scored = photos_of(recipe, arguments.data, STUDENT_LACKS)
+    train, val, scored = photos_of(recipe, arguments.data)
     copy = Copy(arguments.new_sites, train, val, arguments.device)
     sites = {name: copy.unknown(scored[name]) for name in (NEW_SITE, NEW_SOURCE)}
     refused = {method: np.mean([site[method] for site in sites.values()]) for method in sites[NEW_SITE]}

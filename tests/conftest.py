@@ -7,6 +7,9 @@ from hypothesis import settings
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # Workers that each take every core slow each other down.
     os.environ["OMP_NUM_THREADS"] = "1"
+# Some machines say "never" with a huge timeout, which overflows epoll in the Hub's client.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 0)) > 3600:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "3600"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

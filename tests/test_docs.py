@@ -1,5 +1,6 @@
 """The examples, and the Python in the README and the guides, run as they are written."""
 
+import inspect
 import json
 import re
 import runpy
@@ -91,6 +92,14 @@ def test_the_api_reference_has_every_public_name():
     for package in (leafzoo, leafzoo.web):
         for thing in filter(callable, (getattr(package, name) for name in package.__all__)):
             assert {thing.__module__, f"{thing.__module__}.{thing.__name__}"} & set(documented), thing
+
+
+def test_every_public_function_and_method_has_a_signature():
+    """An annotation that only type checkers can resolve would raise here, and in mock.create_autospec."""
+    for thing in filter(callable, (getattr(leafzoo, name) for name in leafzoo.__all__)):
+        methods = inspect.getmembers(thing, inspect.isfunction) if inspect.isclass(thing) else [("", thing)]
+        for _, function in methods:
+            assert isinstance(inspect.signature(function), inspect.Signature)
 
 
 def test_the_readmes_links_lead_somewhere():

@@ -3,11 +3,8 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from leafzoo._utils.text import printable
-
-Item = TypeVar("Item")
 
 LOGGER = logging.getLogger("leafzoo")
 
@@ -47,7 +44,7 @@ def progress(
         yield lambda steps: bar.advance(task, steps)
 
 
-def tracked(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def tracked[Item](items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield ``items`` under a progress bar."""
     with progress(description, total) as advance:
         for item in items:

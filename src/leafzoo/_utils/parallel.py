@@ -4,12 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from leafzoo.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # More threads than this only wait for the interpreter's lock, each holding a decoded photo.
 _MOST_WORKERS = 8
@@ -17,11 +13,10 @@ _MOST_WORKERS = 8
 
 def default_workers() -> int:
     """How many threads to decode with: the cores that this process may use, up to eight."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_WORKERS)
+    return min(os.process_cpu_count() or 1, _MOST_WORKERS)
 
 
-def map_in_threads(
+def map_in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], *, workers: int | None = None
 ) -> Iterator[Result]:
     """Yield ``function(item)`` for each item, in order, working at most four items a thread ahead.
@@ -35,7 +30,9 @@ def map_in_threads(
     return map(function, items) if workers == 1 else _map_ahead(function, items, workers)
 
 
-def _map_ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+def _map_ahead[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
     pool = ThreadPoolExecutor(workers, thread_name_prefix="leafzoo")
     pending: deque[Future[Result]] = deque()
     try:

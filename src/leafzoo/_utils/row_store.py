@@ -31,7 +31,7 @@ Compute = Callable[[Sequence[int]], Iterable[bytes | None]]
 class RowStore:
     """The rows of ``keys``, as far as ``cache`` holds them. Only a key's first 16 bytes count."""
 
-    _open: ClassVar[WeakSet["RowStore"]] = WeakSet()
+    _open: ClassVar[WeakSet[RowStore]] = WeakSet()
 
     def __init__(self, cache: Cache, keys: Sequence[bytes], row_bytes: int) -> None:
         self._cache = cache
@@ -119,7 +119,7 @@ class RowStore:
                 continue
             try:
                 shard = np.memmap(path, self._record, mode="r").view(np.ndarray)
-            except (OSError, ValueError):  # Evicted just now, or cut short.
+            except OSError, ValueError:  # Evicted just now, or cut short.
                 continue
             places = {key: (path, row) for row, key in enumerate(shard["key"].tolist()) if key in wanted}
             if places:
@@ -130,4 +130,4 @@ class RowStore:
 
 
 def _checksum(key: bytes, row: bytes | NDArray[np.uint8]) -> int:
-    return zlib.crc32(row, zlib.crc32(key))  # type: ignore[arg-type]
+    return zlib.crc32(row, zlib.crc32(key))

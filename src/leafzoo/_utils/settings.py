@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
 
 from leafzoo.errors import InputError, unknown_name
@@ -43,7 +43,7 @@ class Settings:
 
 
 def _checked(name: str, value: Any, hint: Any) -> Any:
-    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    options = get_args(hint) if get_origin(hint) is Union else (hint,)
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     allowed = []
     for option in options:

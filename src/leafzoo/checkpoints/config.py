@@ -46,7 +46,7 @@ class Lineage:
     weights: dict[str, str] = field(default_factory=dict)
     models: list[str] = field(default_factory=list)
 
-    def __or__(self, other: "Lineage") -> "Lineage":
+    def __or__(self, other: Lineage) -> Lineage:
         return Lineage(
             list(dict.fromkeys([*self.datasets, *other.datasets])),
             self.weights | other.weights,
@@ -102,7 +102,7 @@ class ModelConfig:
     def lineage(self) -> Lineage:
         return self.provenance.lineage if self.provenance else Lineage()
 
-    def untrained(self, labels: tuple[str, ...], preprocessing: Preprocessing) -> "ModelConfig":
+    def untrained(self, labels: tuple[str, ...], preprocessing: Preprocessing) -> ModelConfig:
         """What stays true of the model when it is trained further, on these labels."""
         return ModelConfig(
             self.architecture,

@@ -205,5 +205,5 @@ def _has_checksum(path: Path, expected: str | None) -> bool:
 def _recorded_checksums(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / CONFIG).read_bytes())["leafzoo"]["sha256"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return {}

@@ -94,7 +94,7 @@ class _Photos:
     targets: NDArray[np.int64]
 
     @classmethod
-    def of(cls, data: Any, model: Classifier, part: str) -> "_Photos":
+    def of(cls, data: Any, model: Classifier, part: str) -> _Photos:
         table = load_dataset(data) if isinstance(data, str | os.PathLike) else as_table(data)
         if table is None:
             photos = DatasetAdapter(data, model.preprocessing, class_names(data) or model.labels)

@@ -89,7 +89,7 @@ class Classifier(nn.Module, Predictor):
         mean: Sequence[float] | None = None,
         std: Sequence[float] | None = None,
         **resizing: Any,
-    ) -> "Classifier":
+    ) -> Classifier:
         """Wrap a copy of a network from your own loop. ``leafzoo.calibrate`` is the next step.
 
         Args:
@@ -117,7 +117,7 @@ class Classifier(nn.Module, Predictor):
         return cls(network, config_of_module(network, names, preprocessing))
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint, network: nn.Module | None = None) -> "Classifier":
+    def from_checkpoint(cls, checkpoint: Checkpoint, network: nn.Module | None = None) -> Classifier:
         """What ``load_pretrained`` builds. ``network`` is filled in place of the stored architecture."""
         calibration = checkpoint.config.calibration
         detector: Detector | Novelty | None = None
@@ -161,7 +161,7 @@ class Classifier(nn.Module, Predictor):
 
     def with_calibration(
         self, calibration: Calibration, detector: Detector, seen: SeenPhotos | None = None
-    ) -> "Classifier":
+    ) -> Classifier:
         """A model that shares this one's network, and is calibrated. Earlier scores no longer describe it."""
         made = self.config.provenance
         config = replace(

@@ -36,7 +36,7 @@ class Statistics(NamedTuple):
         rows: Tensor,
         targets: Tensor,
         labels: int,
-        earlier: "Statistics | None" = None,
+        earlier: Statistics | None = None,
         most: int = MOST_NUMBERS,
     ) -> Self:
         """Of these rows together with the photos behind ``earlier``, whose labels come first.

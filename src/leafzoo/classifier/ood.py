@@ -50,7 +50,7 @@ class Detector(nn.Module):
     @classmethod
     @torch.no_grad()
     def fit(
-        cls, outputs: Outputs, targets: NDArray[np.int64], labels: int, earlier: "Detector | None" = None
+        cls, outputs: Outputs, targets: NDArray[np.int64], labels: int, earlier: Detector | None = None
     ) -> Self:
         """Learn from training photos, in bounded memory. No other kind of picture is needed.
 

@@ -64,7 +64,7 @@ def fit_candidate_threshold(
     margins = _ONE_SIDED_95 * np.sqrt(_COVERAGE * (1 - _COVERAGE) / np.cumsum(is_first_of_group))
     needed = np.arange(1, len(targets) + 1) * (_COVERAGE + np.minimum(margins, _LARGEST_MARGIN))
     holds = np.concatenate([[True], right >= needed])  # By the number of sure answers, from none.
-    thresholds = np.append(rivals[rivals < highest], highest)
+    thresholds = np.append(rivals[rivals < highest], np.float64(highest))
     sure = np.searchsorted(rivals[surest_first], thresholds)
     return max(float(thresholds[holds[sure]].max()), 1e-9)
 

@@ -73,5 +73,5 @@ def _rebuilds(config: ModelConfig, network: nn.Module) -> bool:
         rebuilt.load_state_dict(network.state_dict())
         is_alike = repr(rebuilt) == repr(network)
         return is_alike and torch.allclose(_trial(network, size), _trial(rebuilt, size), atol=1e-4)
-    except (InputError, RuntimeError, AssertionError):
+    except InputError, RuntimeError, AssertionError:
         return False

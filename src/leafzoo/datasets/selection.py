@@ -170,7 +170,7 @@ class Selection(Settings):
         if names := [name for name in _NOT_WITH_FOLDS if getattr(self, name) != getattr(Selection(), name)]:
             raise InputError(f"folds scores every photo and sets none aside, so it takes no {names[0]}.")
 
-    def _sources(self) -> dict[str, "_Source"]:
+    def _sources(self) -> dict[str, _Source]:
         for name, settings in self.sources.items():
             if not isinstance(settings, dict) or {"sources", "stop_on_test"} & set(settings):
                 raise InputError(
@@ -185,7 +185,7 @@ class Selection(Settings):
 
     def _places(
         self, data: PhotoTable | StrPath, root: StrPath | None
-    ) -> Iterator[tuple["_Source", tuple[Path, str]]]:
+    ) -> Iterator[tuple[_Source, tuple[Path, str]]]:
         folder = None if isinstance(data, PhotoTable) or root is not None else Path(data).expanduser()
         if folder is None or not all((folder / name).exists() for name in self.sources):
             raise InputError(

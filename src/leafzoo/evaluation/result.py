@@ -158,11 +158,11 @@ class Evaluation:
     def per_class(self) -> dict[str, ClassScores]:
         """The scores of each class that has photos. A class that is never predicted has precision 0."""
         columns = (values.tolist() for values in class_scores(self.confusion_matrix).values())
-        rows = zip(self.labels, map(ClassScores, *columns), strict=True)
+        rows = zip(self.labels, map(ClassScores, *columns, strict=True), strict=True)
         return {label: row for label, row in rows if row.support}
 
     @cached_property
-    def heads(self) -> dict[str, "Evaluation"]:
+    def heads(self) -> dict[str, Evaluation]:
         """The scores of each further head, such as ``heads["species"].accuracy``."""
         heads = {}
         for head, probabilities in self.head_probabilities.items():

@@ -41,7 +41,7 @@ class Study(Settings):
     focus: str | None = None
 
     @classmethod
-    def load(cls, source: StrPath | None) -> "Study":
+    def load(cls, source: StrPath | None) -> Study:
         return cls() if source is None else cls().updated(STUDIES.read(source))
 
 

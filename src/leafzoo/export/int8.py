@@ -104,7 +104,7 @@ def require_as_good(
                 f"and {hard_drift:.1%} on the hardest photos; {summary}. {advice}"
             )
         lines.append(f"Checked: {summary}.")
-    for target in np.unique(targets):
+    for target in np.unique(targets).tolist():
         had, has = (int(right[targets == target].sum()) for right in (right_before, right_after))
         if had - has > max(1, had / 3):
             total = int((targets == target).sum())

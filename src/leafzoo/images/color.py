@@ -88,7 +88,7 @@ def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform 
             "RGB",
             flags=ImageCms.Flags.NOCACHE,  # Its one-pixel cache is not safe to share between threads.
         )
-    except (OSError, ImageCms.PyCMSError):
+    except OSError, ImageCms.PyCMSError:
         return None
     return None if mode == "RGB" and _changes_nothing(transform) else transform
 

@@ -17,7 +17,8 @@ def class_counts(
         raise InputError("targets must be a non-empty sequence of class indices, from 0 up.")
     if num_classes is not None and indices.max() >= num_classes:
         raise InputError(f"targets hold class {indices.max()}, but num_classes is {num_classes}.")
-    return np.bincount(indices.astype(np.int64), sample_weight, minlength=num_classes or 0)
+    weights = None if sample_weight is None else np.asarray(sample_weight)
+    return np.bincount(indices.astype(np.int64), weights, minlength=num_classes or 0)
 
 
 def class_weights(

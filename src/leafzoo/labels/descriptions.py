@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from textwrap import fill
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -168,10 +168,7 @@ class _File(_Shared):
     labels: dict[str, _Entry] = Field(min_length=1)
 
 
-_Schema = TypeVar("_Schema", bound=BaseModel)
-
-
-def _validated(schema: type[_Schema], content: object, what: str) -> _Schema:
+def _validated[Schema: BaseModel](schema: type[Schema], content: object, what: str) -> Schema:
     try:
         return schema.model_validate(content)
     except ValidationError as error:

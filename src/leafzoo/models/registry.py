@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import timm
 from timm.models import build_model_with_cfg, get_pretrained_cfg, is_model_pretrained
@@ -12,8 +12,6 @@ from torch import nn
 from leafzoo.errors import DownloadError, InputError, first_line, unknown_name
 from leafzoo.labels import head_classes
 from leafzoo.models.lesion_head import crop_classes
-
-Factory = TypeVar("Factory", bound=Callable[..., nn.Module])
 
 # timm reads this from the module that registers an entry point.
 default_cfgs: dict[str, dict[str, Any]] = {}
@@ -36,9 +34,11 @@ RECOMMENDED_BACKBONES = (
 
 
 @overload
-def register_model(factory: Factory, /) -> Factory: ...
+def register_model[Factory: Callable[..., nn.Module]](factory: Factory, /) -> Factory: ...
 @overload
-def register_model(*, name: str | None = None, image_size: int = 160) -> Callable[[Factory], Factory]: ...
+def register_model[Factory: Callable[..., nn.Module]](
+    *, name: str | None = None, image_size: int = 160
+) -> Callable[[Factory], Factory]: ...
 def register_model(factory: Any = None, /, *, name: str | None = None, image_size: int = 160) -> Any:
     """Make a function or class that builds an ``nn.Module`` known by name, to leafzoo and to timm.
 

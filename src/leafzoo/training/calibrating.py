@@ -41,21 +41,21 @@ class Calibrator:
         if count < FEWEST_PHOTOS:
             return self._model
         rows, targets = self._sample(data.train)
-        return calibrate_on(self._model, self._outputs(data.train.untransformed(), rows), targets, scored)
+        return calibrate_on(self._model, self.outputs(data.train.untransformed(), rows), targets, scored)
 
     def detector(self, train: ImageDataset) -> Detector:
         rows, targets = self._sample(train)
-        return Detector.fit(self._outputs(train.untransformed(), rows), targets, len(self._model.labels))
+        return Detector.fit(self.outputs(train.untransformed(), rows), targets, len(self._model.labels))
 
     def held_out(self, detector: Detector, photos: ImageDataset, rows: Indices) -> HeldOutScores:
-        return held_out_scores(detector, self._model.labels, self._outputs(photos, rows), photos, rows)
+        return held_out_scores(detector, self._model.labels, self.outputs(photos, rows), photos, rows)
 
     def _sample(self, train: ImageDataset) -> tuple[Indices, Indices]:
         targets = train.targets(self._model.labels)
         rows = fitting_sample(targets, train.sources)
         return rows, targets[rows]
 
-    def _outputs(self, photos: ImageDataset, rows: Indices) -> Iterator[tuple[Features, Logits]]:
+    def outputs(self, photos: ImageDataset, rows: Indices) -> Iterator[tuple[Features, Logits]]:
         batches = np.array_split(np.arange(len(rows)), -(-len(rows) // _BATCH_SIZE))
         if self._frozen is None:
             pixels = (photo for batch in batches for photo in photos.read(rows[batch]))

@@ -3,7 +3,7 @@
 import atexit
 import gc
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list, gather_object
@@ -11,10 +11,8 @@ from torch import distributed
 
 from leafzoo.errors import LeafzooError
 
-Result = TypeVar("Result")
 
-
-def on_main(accelerator: Accelerator, work: Callable[[], Result]) -> Result:
+def on_main[Result](accelerator: Accelerator, work: Callable[[], Result]) -> Result:
     """Do ``work`` in the main process. Every process gets its result, or raises its error."""
     if accelerator.num_processes == 1:
         return work()
@@ -30,7 +28,7 @@ def on_main(accelerator: Accelerator, work: Callable[[], Result]) -> Result:
     return result
 
 
-def from_all(value: Result) -> list[Result]:
+def from_all[Result](value: Result) -> list[Result]:
     """Each process's ``value``, in the order of their ranks."""
     return gather_object([value])
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields, replace
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from leafzoo._utils.files import StrPath
 from leafzoo._utils.settings import Settings, within
@@ -20,8 +20,6 @@ from leafzoo.training.settings import (
     TeacherSettings,
 )
 from leafzoo.transforms.augmentation import Augmentation
-
-Group = TypeVar("Group", bound=Settings)
 
 FINE_TUNED = "mobilenetv4_conv_small"
 # What a probe applies. Any other setting, given with no model, asks for fine-tuning.
@@ -65,7 +63,7 @@ class Recipe(TeacherSettings, LossSettings, LoopSettings, InputSettings, ModelSe
                 f"model_args must be plain values, which a checkpoint can store: {error}."
             ) from error
 
-    def group(self, kind: type[Group]) -> Group:
+    def group[Group: Settings](self, kind: type[Group]) -> Group:
         """Only the settings of one group, such as ``LoopSettings``."""
         return kind(**{setting.name: getattr(self, setting.name) for setting in fields(kind)})
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import torch
 from accelerate import Accelerator
@@ -36,12 +36,11 @@ FORMAT = FORMATS["run"].current
 RUN, HISTORY, SPLIT, SCORES, RESUME = "run.json", "history.csv", "split.json", "scores.json", "resume.pt"
 REPORT, ADAPTERS = "report.html", "adapters.safetensors"
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 History = Sequence[Mapping[str, float]]
 Dtype = Literal["float32", "float16"]
 
 
-def _in_main_process(method: Method) -> Method:
+def _in_main_process[Method: Callable[..., Any]](method: Method) -> Method:
     """Every process gets the result. A run without a folder gets None."""
 
     @wraps(method)

@@ -14,7 +14,7 @@ class Draws:
         self._like = images.new_empty(len(images), 0)
         self._generator = generator
 
-    def of(self, chosen: Tensor) -> "Draws":
+    def of(self, chosen: Tensor) -> Draws:
         """The draws of the photos at these positions."""
         return Draws(self._like[chosen], self._generator)
 

@@ -54,7 +54,7 @@ ONNXRUNTIME_WEB = Package(
     "bdccdb9fbb9ab537247c0c734e9b1d2b1b338b4f2a09faa58f0dc1cfa27c312c",
 )
 SWAGGER_UI = Package(
-    "swagger-ui-dist", "5.36.0", 3_561_877, "685a2b38b5d6eab2dbc096a8596db11cc7409cdb671d2e3bec8f9b017d0d566b"
+    "swagger-ui-dist", "5.36.1", 3_559_459, "00ddfbbc95b0146270b25a5286ddd95daff233e5efc149431e5f89ee1e6de9c4"
 )
 
 

@@ -41,7 +41,7 @@ def write_site(folder: Path, site: Mapping[str, bytes]) -> None:
 def _recorded(folder: Path) -> dict[str, str]:
     try:
         return dict(json.loads((folder / _RECORD).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
 
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from starlette.datastructures import UploadFile
@@ -12,8 +11,6 @@ from starlette.requests import ClientDisconnect
 
 from leafzoo._utils.parallel import default_workers
 from leafzoo.errors import InputError, UnreadableImageError
-
-Result = TypeVar("Result")
 
 MOST_PHOTOS = 16
 UPLOAD_SECONDS = 120.0
@@ -32,7 +29,7 @@ class Queue:
         self.admitted = 0
         self._pool = ThreadPoolExecutor(default_workers(), thread_name_prefix="leafzoo")
 
-    async def run(self, request: Request, work: Callable[[list[bytes]], Result]) -> Result:
+    async def run[Result](self, request: Request, work: Callable[[list[bytes]], Result]) -> Result:
         """``work`` on the request's photos. A request is admitted before it is read, which bounds memory."""
         if self.admitted >= self.length:
             raise HTTPException(503, f"the queue of {self.length} is full. Try again.", {"Retry-After": "1"})

@@ -27,7 +27,7 @@ def stamp_of(path: str) -> bytes | None:
     """A value that changes whenever the file does, or None if there is no such value yet."""
     try:
         status = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     # A file that was written in this tick of its disk's clock can change again and keep its times.
     tick = 20_000_000 if status.st_ctime_ns % 10**9 else 2 * 10**9

@@ -205,7 +205,7 @@ def find_list(path: str, given: Path, tops: Iterable[Path], owners: Collection[s
         *([given.with_name(Path(path).name)] if given.is_file() else []),
         *(download_folder(name) / path for name in owners),
     ]
-    return next(filter(os.path.isfile, candidates), None)  # Unlike Path's, it passes over a locked folder.
+    return next(filter(Path.is_file, candidates), None)
 
 
 def holds_photos(path: Path) -> bool:

@@ -66,7 +66,7 @@ def _listed(cell: str) -> tuple[str, ...]:
     if cell.startswith(("[", "{")) and cell.endswith(("]", "}")):
         try:
             value = json.loads(cell if '"' in cell else cell.replace("'", '"'))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             value = None
         value = value.get("choices", value.get("taxonomy")) if isinstance(value, dict) else value
         if isinstance(value, list):

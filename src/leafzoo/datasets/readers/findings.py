@@ -27,7 +27,7 @@ class Findings:
         for path in paths:
             self.left_out.setdefault(path, why)
 
-    def add(self, other: "Findings") -> None:
+    def add(self, other: Findings) -> None:
         self.taken += other.taken
         self.caveats += other.caveats
         self.left_out = other.left_out | self.left_out

@@ -47,7 +47,7 @@ class PhotoFinder:
     ) -> list[list[Path]]:
         """The files that each cell can mean. Its part or another cell of its row settles namesakes."""
         exact = [base / name.replace("\\", "/") for name in typed]
-        found = [[path] if os.path.isfile(path) else [] for path in exact]  # noqa: PTH113 (it never raises)
+        found = [[path] if path.is_file() else [] for path in exact]
         steps = {index: _steps(name) for index, name in enumerate(typed) if name and not found[index]}
         matches: dict[int, list[Match]] = {}
         for is_absolute in (False, True):

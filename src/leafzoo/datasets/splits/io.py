@@ -82,7 +82,7 @@ def find_in_split(path: Path, saved: dict[str, Any], photos: Sequence[Photo]) ->
 def _read(path: Path) -> dict[str, Any] | None:
     try:
         saved = json.loads(path.read_bytes())
-    except (ValueError, IsADirectoryError):
+    except ValueError, IsADirectoryError:
         return None
     return saved if isinstance(saved, dict) and saved.get("format") == FORMAT else None
 

@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,9 +23,6 @@ from leafzoo.training.data.views import AugmentedViews, Views
 from leafzoo.training.settings import InputSettings
 from leafzoo.transforms.draws import Draws
 from leafzoo.transforms.normalize import Normalize, to_images
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _EARLY_SHARE = 0.75
 
@@ -65,7 +62,7 @@ class Loader(ABC):
     def _moved(self, values: np.ndarray | Tensor) -> Tensor:
         return torch.as_tensor(values).to(self._device, non_blocking=self._device.type == "cuda")
 
-    def _ahead(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def _ahead[Item, Result](self, read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """While a GPU works, threads read the next batches. A CPU has no time to spare for that."""
         return map_in_threads(read, items, workers=1 if self._device.type == "cpu" else 2)
 

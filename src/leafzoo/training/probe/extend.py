@@ -145,7 +145,7 @@ def extend_and_score(
     is_seen = data.train.seen_by(parent.seen)
     for fold in np.unique(fold_of[(fold_of != NEVER_SCORED) & ~is_seen]):
         others, rows = np.flatnonzero(fold_of != fold), np.flatnonzero((fold_of == fold) & ~is_seen)
-        head = rehearsal.fit(values[others], targets[others])
+        head = rehearsal.fit(values[others.tolist()], targets[others])
         outputs = [(found, head.logits_of(values[some])) for some, found, _ in embeddings.chunks(rows)]
         folds.append(held_out_scores(detector_with(others), labels, outputs, data.train, rows))
         scored.append(rows)

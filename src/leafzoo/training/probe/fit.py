@@ -86,7 +86,7 @@ class Probe:
         self.out_of_fold = None
         if held:
             table = None if train.is_uncached or train.table is None else train.table.take(self._scored)
-            scores = HeldOutScores.join(list(map(answers, held, scored, outputs)))
+            scores = HeldOutScores.join(list(map(answers, held, scored, outputs, strict=True)))
             self.out_of_fold = OutOfFold(scores, table, len(held), int(is_seen.sum()))
         self.detector = self._detector(np.arange(len(train)))
         known = (

@@ -38,7 +38,7 @@ class Distillation(Classification):
         settings: TeacherSettings,
         teacher: FrozenBackbone,
         columns: Mapping[str, Sequence[int]],
-        matching: "FeatureMatching | None",
+        matching: FeatureMatching | None,
     ) -> None:
         super().__init__(WholeNetwork(student.network), loss)
         self._features_and_logits, self._settings, self._teacher = student.with_logits, settings, teacher
