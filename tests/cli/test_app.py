@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -124,3 +125,38 @@ def test_a_lack_of_memory_is_a_message(fail_with, error):
 def test_a_bug_keeps_its_traceback(fail_with):
     with pytest.raises(RuntimeError, match="a bug"):
         fail_with(RuntimeError("a bug"))
+
+
+def test_a_command_that_loaded_triton_ends_without_its_list_of_leaks():
+    pytest.importorskip("triton")
+    script = f"import sys, torch._dynamo, triton; {command('about', 'apple/scab')}"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b""
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "audit locked/photos",
+        "audit ibean --root locked/photos",
+        "predict leaf.jpg --model locked",
+        "predict leaf.jpg --model locked/model",
+        "predict leaf.jpg --model locked/model.onnx",
+        "train DRAWINGS --output run --recipe locked/recipe.toml",
+        "train DRAWINGS --output run --split locked/split.json",
+        "train DRAWINGS --output run --about locked/about.toml",
+        "train locked --output run --recipe crops-vit",
+        "--import locked/models.py list",
+    ],
+)
+def test_what_lies_in_a_locked_folder_is_not_called_missing(cli, drawings, tmp_path, monkeypatch, line):
+    def stat(path, stat=os.stat, **options):  # Root, as in CI, passes every real lock.
+        if "locked/" in str(path):
+            raise PermissionError(13, "Permission denied", str(path))
+        return stat(path, **options)
+
+    (tmp_path / "locked").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "stat", stat)
+    status, _, err = cli(*(drawings if word == "DRAWINGS" else word for word in line.split()))
+    assert status == 1
+    assert "permission denied" in err

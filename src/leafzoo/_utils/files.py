@@ -50,6 +50,17 @@ def is_main_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
+def reachable(path: Path) -> Path:
+    """``path``, unless it lies in a locked folder, where ``exists`` and its kin would call it missing."""
+    try:
+        path.stat()
+    except PermissionError as error:
+        raise InputError(f'"{path}" cannot be opened: permission denied.') from error
+    except OSError, ValueError:
+        pass  # The caller says what is missing.
+    return path
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to. It becomes ``path`` on success, and is removed on failure."""

@@ -17,7 +17,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from leafzoo._utils.files import atomic_file, require_replaceable, write_text
+from leafzoo._utils.files import atomic_file, reachable, require_replaceable, write_text
 from leafzoo._utils.formats import upgrade
 from leafzoo.checkpoints.config import FORMAT, ModelConfig
 from leafzoo.errors import CheckpointError, InputError, first_line
@@ -82,7 +82,7 @@ def open_checkpoint(folder: Path, name: str) -> Checkpoint:
     if (folder / _PENDING).is_dir():
         folder = folder / _PENDING
     for needed in (CONFIG, WEIGHTS):
-        if not (folder / needed).is_file():
+        if not reachable(folder / needed).is_file():
             raise CheckpointError(f'"{name}" is no complete checkpoint: it has no {needed}.')
     try:
         stored = json.loads((folder / CONFIG).read_bytes())

@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from leafzoo._utils import log
+from leafzoo._utils.files import reachable
 from leafzoo.cli import zoo
 from leafzoo.cli.about import about
 from leafzoo.cli.audit import audit
@@ -76,7 +77,7 @@ def options(
 ) -> None:
     """Name the crop, disease, pest or weed in a photo."""
     for file in imports or ():
-        if not file.is_file():
+        if not reachable(file).is_file():
             raise InputError(f'there is no Python file "{file}" to import.')
         sys.path.insert(0, str(file.absolute().parent))
         importlib.import_module(file.stem)
@@ -106,7 +107,7 @@ class _StderrHandler(logging.Handler):
 def main() -> None:
     # torch and timm make a million objects as they load, and searching those for cycles takes seconds.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -125,6 +126,11 @@ def main() -> None:
         else:
             raise
     sys.exit(status)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # It would list each of its uncollected objects as a leak.
+        gc.freeze()
 
 
 def _usage_error(message: str) -> int:

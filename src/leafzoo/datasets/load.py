@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leafzoo._utils import log
-from leafzoo._utils.files import TABLE_SUFFIXES, StrPath
+from leafzoo._utils.files import TABLE_SUFFIXES, StrPath, reachable
 from leafzoo.datasets.download.archives import archive_stem, is_archive, unpacked
 from leafzoo.datasets.published.loading import load_published
 from leafzoo.datasets.published.recognize import with_known_groups
@@ -56,7 +56,7 @@ def load_dataset(
     if download or options:
         setting = next(iter(options), "download")
         raise InputError(f"{setting} is a setting of published datasets, and this is your own data.")
-    if folder is not None and not (folder.is_dir() or is_archive(folder)):
+    if folder is not None and not (reachable(folder).is_dir() or is_archive(folder)):
         raise InputError(f'there is no folder at "{root}".')
     if is_dataset:
         table = read_hugging_face(name_or_path, folder, given)
@@ -83,7 +83,7 @@ def as_table(data: Any) -> PhotoTable | None:
 def _require_path(typed: Any) -> None:
     if not isinstance(typed, str | os.PathLike):
         raise InputError(f"expected a name, a path or a Hugging Face Dataset, not {type(typed).__name__}.")
-    if not os.fspath(typed) or not _absolute(typed).exists():
+    if not os.fspath(typed) or not reachable(_absolute(typed)).exists():
         if isinstance(typed, str) and len(Path(typed).parts) <= 1 and not Path(typed).suffix:
             raise unknown_name("dataset or folder", typed, list_datasets(), "`leafzoo list` shows all.")
         raise InputError(f'there is no folder or file at "{typed}".')

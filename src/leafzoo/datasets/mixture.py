@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leafzoo._utils.files import find_photos
+from leafzoo._utils.files import find_photos, reachable
 from leafzoo._utils.text import counted
 from leafzoo.datasets.duplicates.overlap import SeenPhotos
 from leafzoo.datasets.photo import PARTS, Photo
@@ -47,7 +47,7 @@ def weighted(table: PhotoTable, weight: float) -> PhotoTable:
 
 def photos_to_exclude(folder: Path, *, near: Path | None = None) -> PhotoTable:
     """The photos in a folder, whatever their labels. PlantVillage's leaf map is sought at ``near`` too."""
-    photos = [Photo(path, "excluded") for path in find_photos(folder)] if folder.is_dir() else []
+    photos = [Photo(path, "excluded") for path in find_photos(folder)] if reachable(folder).is_dir() else []
     if not photos:
         raise InputError(f'there are no photos to exclude in "{folder}".')
     return with_known_groups(PhotoTable.from_photos(folder.name, folder, photos), near=near).readable()

@@ -7,7 +7,7 @@ from operator import add
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from leafzoo._utils.files import StrPath
+from leafzoo._utils.files import StrPath, reachable
 from leafzoo._utils.settings import Settings, within
 from leafzoo.datasets.load import load_dataset
 from leafzoo.datasets.mixture import SPLIT_NAME, mix, photos_to_exclude, weighted, without_excluded
@@ -187,7 +187,7 @@ class Selection(Settings):
         self, data: PhotoTable | StrPath, root: StrPath | None
     ) -> Iterator[tuple[_Source, tuple[Path, str]]]:
         folder = None if isinstance(data, PhotoTable) or root is not None else Path(data).expanduser()
-        if folder is None or not all((folder / name).exists() for name in self.sources):
+        if folder is None or not all(reachable(folder / name).exists() for name in self.sources):
             raise InputError(
                 f"this recipe has several sources, so its data is one folder, with no root, that holds "
                 f"{', '.join(self.sources)}. Links to your copies will do."

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from leafzoo._utils.files import reachable
 from leafzoo._utils.parallel import default_workers
 from leafzoo.errors import CheckpointError, InputError
 from leafzoo.images.preprocessing import Pixels
@@ -135,7 +136,7 @@ class OnnxPredictor(Predictor):
 
 
 def open_export(path: Path, threads: int | None = None) -> OnnxPredictor:
-    if not path.is_file():
+    if not reachable(path).is_file():
         raise InputError(f'there is no file "{path}".')
     graph = path.read_bytes()
     session = Session(graph, str(path), threads=threads)

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from leafzoo._utils import log
-from leafzoo._utils.files import StrPath
+from leafzoo._utils.files import StrPath, reachable
 from leafzoo._utils.text import printable
 from leafzoo.errors import InputError, quoted, unknown_name
 from leafzoo.labels.matching import compare_labels
@@ -126,7 +126,7 @@ def plain_name(name: str) -> str:
 def read_descriptions(path: StrPath, labels: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
     """Read and check a user's TOML file of descriptions. With ``labels``, entries are matched to those."""
     file = Path(path).expanduser()
-    if not file.is_file():
+    if not reachable(file).is_file():
         raise InputError(f'there is no file of descriptions at "{file}".')
     if file.stat().st_size > _LARGEST_FILE:
         raise InputError(f'"{file}" is over 1 MB, which is the limit for a file of descriptions.')

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leafzoo._utils.files import StrPath
+from leafzoo._utils.files import StrPath, reachable
 from leafzoo.errors import InputError, unknown_name
 
 
@@ -25,7 +25,7 @@ class ConfigDir:
         if isinstance(source, str) and source in self.names():
             return self.folder / f"{source}.toml"
         path = Path(source).expanduser()
-        if path.is_file():
+        if reachable(path).is_file():
             return path
         if path.suffix == ".toml":
             raise InputError(f'there is no {self.kind} file "{path}".')

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from leafzoo._utils.files import StrPath
+from leafzoo._utils.files import StrPath, reachable
 from leafzoo.checkpoints.folder import Checkpoint, open_checkpoint
 from leafzoo.errors import InputError, unknown_name
 from leafzoo.zoo.catalog import ZOO
@@ -25,7 +25,7 @@ def find_checkpoint(source: StrPath) -> Checkpoint:
 
         return open_checkpoint(fetch_checkpoint(name.removeprefix(HUB_PREFIX)), name)
     folder = Path(name).expanduser()
-    if folder.is_dir():
+    if reachable(folder).is_dir():
         return open_checkpoint(folder, name)
     if folder.exists():
         raise InputError(

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from leafzoo._utils.files import find_photos, is_clutter
+from leafzoo._utils.files import find_photos, is_clutter, reachable
 from leafzoo._utils.text import counted
 from leafzoo.datasets.download.archives import is_archive, is_skipped, unpacked
 from leafzoo.datasets.photo import Photo
@@ -210,7 +210,7 @@ def find_list(path: str, given: Path, tops: Iterable[Path], owners: Collection[s
 
 def holds_photos(path: Path) -> bool:
     """Whether ``path`` is an archive, or a folder with photos or an archive in it."""
-    return path.exists() and bool(_archives_in(path) or next(find_photos(path), None))
+    return reachable(path).exists() and bool(_archives_in(path) or next(find_photos(path), None))
 
 
 def _archives_in(path: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from leafzoo._utils.files import require_replaceable, write_text
+from leafzoo._utils.files import reachable, require_replaceable, write_text
 from leafzoo._utils.formats import FORMATS, upgrade
 from leafzoo.datasets.photo import PARTS, Photo
 from leafzoo.datasets.splits.groups import identities_of
@@ -54,7 +54,7 @@ def write_split(path: Path, text: str) -> None:
 
 def open_split(path: Path) -> dict[str, Any]:
     """A split file's contents."""
-    if not path.exists():
+    if not reachable(path).exists():
         raise InputError(f'there is no split file at "{path}".')
     saved = _read(path)
     if saved is None:
