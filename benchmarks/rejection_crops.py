@@ -1,6 +1,6 @@
 """Choose among ways to call another crop unknown, each time without the crop that is then scored.
 
-    python benchmarks/rejection_crops.py DATA runs/no-bean runs/no-coffee --new-sites runs/mobile/teacher
+    python benchmarks/rejection_crops.py DATA runs/heads/no-* --new-sites runs/heads/stored
 
 Each copy of crops-vit lacks one crop. --new-sites is a copy that field_variants.py trained, which lacks
 some field photos of crops that it knows: a method must not call those unknown.
