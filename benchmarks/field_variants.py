@@ -124,6 +124,12 @@ def main():
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--batch-size", type=int)
     parser.add_argument("--per-label", type=int, help="train on this many photos of each label at most")
+    parser.add_argument(
+        "--teacher",
+        choices=VARIANTS["crops-vit"],
+        default="recipe",
+        help="the variant of crops-vit that teaches",
+    )
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
     variants, output = VARIANTS[arguments.recipe], arguments.output
@@ -132,7 +138,9 @@ def main():
     runs = {name: recipe.updated(changes_of(recipe, variant)) for name, variant in variants.items()}
     if recipe.teacher:
         students = {name: run.updated({"teacher": str(output / TEACHER)}) for name, run in runs.items()}
-        runs = {TEACHER: Recipe.load(recipe.teacher)} | students
+        runs = {
+            TEACHER: Recipe.load(recipe.teacher).updated(VARIANTS[recipe.teacher][arguments.teacher])
+        } | students
     if arguments.only not in (None, *runs):
         parser.error(f"--only takes one of {', '.join(runs)}")
 
