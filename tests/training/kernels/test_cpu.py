@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from leafzoo.models.architectures.blocks import ConvBlock
+from leafzoo.training.kernels import winograd
 from leafzoo.training.kernels.cpu import faster_cpu_kernels, in_bfloat16
 from leafzoo.training.kernels.depthwise import Depthwise
 
@@ -23,7 +24,9 @@ CASES = {
     "winograd": (lambda: nn.Conv2d(64, 24, 3, padding=1), (4, 64, 16, 20), "WinogradBackward"),
     "pointwise": (lambda: nn.Conv2d(6, 10, 1), (3, 6, 5, 7), "AddmmBackward"),
     "strided": (lambda: nn.Conv2d(64, 8, 3, stride=2, padding=1), (4, 64, 16, 16), "ConvolutionBackward"),
-    "odd sides": (lambda: nn.Conv2d(64, 8, 3, padding=1), (4, 64, 17, 18), "ConvolutionBackward"),
+    "odd sides": (lambda: nn.Conv2d(128, 128, 3, padding=1), (8, 128, 7, 14), "WinogradBackward"),
+    "odd and narrow": (lambda: nn.Conv2d(128, 8, 3, padding=1), (8, 128, 7, 14), "ConvolutionBackward"),
+    "mostly padding": (lambda: nn.Conv2d(128, 128, 3, padding=1), (16, 128, 5, 5), "ConvolutionBackward"),
     "block": (lambda: block_with_negative_scales(3), (4, 3, 9, 12), "_NormalizedPoolBackward"),
     "wide block": (lambda: block_with_negative_scales(64), (4, 64, 16, 16), "WinogradBackward"),
 }
@@ -67,6 +70,19 @@ def test_the_network_is_plain_again_afterwards():
     with faster_cpu_kernels(block):
         assert [set(vars(layer)) for layer in block.modules()] != before
     assert [set(vars(layer)) for layer in block.modules()] == before
+
+
+@given(sides=st.tuples(st.integers(1, 14), st.integers(1, 14)))
+def test_winograds_outputs_and_gradients_are_torchs_own_at_any_size(sides):
+    torch.manual_seed(0)
+    images = torch.randn(2, 3, *sides).contiguous(memory_format=torch.channels_last).requires_grad_()
+    weight, upstream = torch.randn(5, 3, 3, 3, requires_grad=True), torch.randn(2, 5, *sides)
+    found, expected = (
+        [output, *torch.autograd.grad(output, [images, weight], upstream)]
+        for output in (winograd.convolve(images, weight), nn.functional.conv2d(images, weight, padding=1))
+    )
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
+    assert found[0].is_contiguous(memory_format=torch.channels_last)
 
 
 @given(

@@ -13,12 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from leafzoo.models.architectures.blocks import ConvBlock
+from leafzoo.training.kernels import winograd
 from leafzoo.training.kernels.depthwise import Depthwise
-from leafzoo.training.kernels.winograd import TILE, Winograd
-
-# With fewer channels or tiles, Winograd's transforms cost more than its products save.
-_WINOGRAD_CHANNELS = 64
-_WINOGRAD_TILES = 64
 
 
 @contextmanager
@@ -61,17 +57,10 @@ def _applies(images: Tensor) -> bool:
 
 def _convolve(conv: nn.Conv2d, images: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if _applies(images) and conv.stride == conv.dilation == (1, 1):
-        photos, channels, height, width = images.shape
         if conv.kernel_size == (1, 1) and conv.padding == (0, 0):
             return functional.linear(images.permute(0, 2, 3, 1), weight.flatten(1), bias).permute(0, 3, 1, 2)
-        is_large = channels >= _WINOGRAD_CHANNELS and photos * height * width >= _WINOGRAD_TILES * TILE**2
-        if (
-            conv.kernel_size == (3, 3)
-            and conv.padding == (1, 1)
-            and is_large
-            and height % TILE == width % TILE == 0
-        ):
-            output = Winograd.apply(images, weight)
+        if conv.kernel_size == (3, 3) and conv.padding == (1, 1) and winograd.is_faster(images, weight):
+            output = winograd.convolve(images, weight)
             return output if bias is None else output + bias.view(-1, 1, 1)
     return nn.Conv2d._conv_forward(conv, images, weight, bias)
 
